@@ -1,5 +1,7 @@
 liborrery_models_la_SOURCES += \
   elements/core/archive.h \
+  elements/core/batch_means.cc \
+  elements/core/batch_means.h \
   elements/core/calendar.h \
   elements/core/element.cc \
   elements/core/element.h \
@@ -26,6 +28,7 @@ liborrery_models_la_SOURCES += \
 liborrery_models_la_LIBADD += -ldl
 
 unit_tests_SOURCES += \
+  tests/core/batch_means_test.cc \
   tests/core/containers_test.cc \
   tests/core/params_test.cc \
   tests/core/test_support.h \

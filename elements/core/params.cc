@@ -127,6 +127,13 @@ Param Param::positive() && {
   return std::move(*this);
 }
 
+Param Param::needs(std::string what, std::function<bool(const Params&)> is_met) && {
+  help += concat(" It needs ", what, ".");
+  prerequisite = std::move(what);
+  has_effect = std::move(is_met);
+  return std::move(*this);
+}
+
 std::string Param::expected() const {
   switch (kind) {
     case Kind::Integer:
@@ -172,6 +179,24 @@ Params::Params(const std::vector<Param>& declared, const ParamText& given) {
     if (!value || !inRange(param, *value)) reject(param, text);
     numbers_[param.name] = *value;
   }
+  for (const Param& param : declared) {
+    if (param.has_effect && given.count(param.name) != 0 && !param.has_effect(*this)) {
+      without_effect_.push_back({param.name, param.prerequisite, isDefault(param)});
+    }
+  }
+}
+
+bool Params::isDefault(const Param& param) const {
+  const auto value = numbers_.find(param.name);
+  if (value == numbers_.end() || !param.fallback) return text(param.name) == param.fallback;
+  return value->second == parseValue(param, *param.fallback);
+}
+
+const Params& Params::requireEffect() const {
+  for (const NoEffect& param : without_effect_) {
+    if (!param.is_default) throw InputError(noEffectMessage(param.name, param.prerequisite));
+  }
+  return *this;
 }
 
 int64_t Params::integer(std::string_view name) const {
@@ -185,5 +210,9 @@ int64_t Params::integer(std::string_view name) const {
 double Params::number(std::string_view name) const { return lookUp(numbers_, name); }
 
 const std::string& Params::text(std::string_view name) const { return lookUp(texts_, name); }
+
+std::string noEffectMessage(std::string_view name, std::string_view prerequisite) {
+  return concat(name, " has no effect in this run; it needs ", prerequisite);
+}
 
 }  // namespace orrery

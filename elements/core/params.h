@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,8 @@
 #include <vector>
 
 namespace orrery {
+
+class Params;
 
 /// The one declaration of a parameter. The reader, `sst-info`, the options of a config and the
 /// tables in the docs all come from it. Defaults and limits are written as a user would write them.
@@ -30,6 +33,9 @@ struct Param {
   Param atLeast(std::string limit) &&;
   Param atMost(std::string limit) &&;
   Param positive() &&;
+  /// Declares that the parameter has an effect only where `is_met` holds. `what` completes the
+  /// sentence "It needs ...", in the help and in the message that refuses the parameter.
+  Param needs(std::string what, std::function<bool(const Params&)> is_met) &&;
 
   /// What would work, such as "a number from 0 to 1".
   std::string expected() const;
@@ -43,6 +49,8 @@ struct Param {
   std::string least;
   std::string most;
   bool excludes_zero = false;
+  std::string prerequisite;
+  std::function<bool(const Params&)> has_effect;
 };
 
 using ParamText = std::map<std::string, std::string, std::less<>>;
@@ -67,9 +75,26 @@ class Params {
   const std::string& text(std::string_view name) const;
   const ParamText& all() const { return texts_; }
 
+  /// A parameter that was given, although the other parameters leave it without effect.
+  struct NoEffect {
+    std::string name;
+    std::string prerequisite;
+    bool is_default;
+  };
+  const std::vector<NoEffect>& withoutEffect() const { return without_effect_; }
+  /// Throws InputError if a parameter without effect differs from its default. Every engine calls
+  /// this before it builds a model.
+  const Params& requireEffect() const;
+
  private:
+  bool isDefault(const Param& param) const;
+
+  std::vector<NoEffect> without_effect_;
   ParamText texts_;
   std::map<std::string, double, std::less<>> numbers_;
 };
+
+/// The message that refuses a parameter or an option which nothing in the run would use.
+std::string noEffectMessage(std::string_view name, std::string_view prerequisite);
 
 }  // namespace orrery

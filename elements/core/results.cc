@@ -36,6 +36,12 @@ void Results::row(const std::string& table, std::initializer_list<Cell> cells) {
   }
 }
 
+void Results::warn(std::string sentence) {
+  if (std::find(warnings_.begin(), warnings_.end(), sentence) == warnings_.end()) {
+    warnings_.push_back(std::move(sentence));
+  }
+}
+
 void Results::waits(std::string who, std::string whom, std::string why) {
   waits_.push_back({std::move(who), std::move(whom), std::move(why)});
 }
@@ -73,7 +79,9 @@ void Results::merge(const Results& other) {
     }
   }
   files_.insert(other.files_.begin(), other.files_.end());
+  invariants_.insert(other.invariants_.begin(), other.invariants_.end());
   append(notes_, other.notes_);
+  for (const std::string& warning : other.warnings_) warn(warning);
   append(waits_, other.waits_);
 }
 

@@ -54,6 +54,13 @@ class Results {
   void sum(const std::string& metric, Number value) {
     combine(metric, {Rule::Sum, static_cast<double>(value)});
   }
+  /// A sum that counts violations of an invariant. The run fails unless it is zero, with a message
+  /// that ends in `meaning`.
+  template <class Number>
+  void mustBeZero(const std::string& metric, Number value, std::string meaning) {
+    sum(metric, value);
+    invariants_[metric] = std::move(meaning);
+  }
   void least(const std::string& metric, double value) { combine(metric, {Rule::Least, value}); }
   void most(const std::string& metric, double value) { combine(metric, {Rule::Most, value}); }
   /// `scale` times the sum of the numerators over the sum of the denominators; 0 if that is 0.
@@ -75,6 +82,9 @@ class Results {
   void file(const std::string& name, std::string bytes) { files_[name] = std::move(bytes); }
   /// A line to print after the headline.
   void note(std::string line) { notes_.push_back(std::move(line)); }
+  /// A sentence that says why a figure may not be trusted. It is printed, stored, and shown by
+  /// reports and sweeps. A warning that several components give counts once.
+  void warn(std::string sentence);
   /// Says that `who` is stuck until `whom` moves. If the waits of all components form a circle, or
   /// the run ends with work left, it fails with a message made of them.
   void waits(std::string who, std::string whom, std::string why);
@@ -84,8 +94,13 @@ class Results {
   const std::map<std::string, Table>& tables() const { return tables_; }
   const std::map<std::string, std::string>& files() const { return files_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  /// The meaning of each metric that must be zero.
+  const std::map<std::string, std::string>& invariants() const { return invariants_; }
   const std::vector<Wait>& waits() const { return waits_; }
-  void serialize(Archive& archive) { archive(metrics_, tables_, files_, notes_, waits_); }
+  void serialize(Archive& archive) {
+    archive(metrics_, invariants_, tables_, files_, notes_, warnings_, waits_);
+  }
 
  private:
   enum class Rule : uint8_t { Sum, Least, Most, Ratio, Quantile };
@@ -101,9 +116,11 @@ class Results {
   void combine(const std::string& metric, const Share& share);
 
   std::map<std::string, Share> metrics_;
+  std::map<std::string, std::string> invariants_;
   std::map<std::string, Table> tables_;
   std::map<std::string, std::string> files_;
   std::vector<std::string> notes_;
+  std::vector<std::string> warnings_;
   std::vector<Wait> waits_;
 };
 

@@ -65,4 +65,14 @@ void Outcome::requireFinished() const {
                  describe(results.waits()));
 }
 
+void Outcome::requireInvariants() const {
+  const auto metrics = results.metrics();
+  for (const auto& [metric, meaning] : results.invariants()) {
+    if (const double total = metrics.at(metric); total != 0) {
+      throw RunError("the run's results are wrong, because ", metric, " is ", total,
+                     " and must be 0: ", meaning);
+    }
+  }
+}
+
 }  // namespace orrery

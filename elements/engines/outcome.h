@@ -22,6 +22,8 @@ struct Outcome {
   void merge(const Outcome& other);
   /// Throws RunError, showing who waits for whom, if the run deadlocked or left work undone.
   void requireFinished() const;
+  /// Throws RunError if a metric that must be zero is not.
+  void requireInvariants() const;
   void serialize(Archive& archive) {
     archive(results, unfinished, pending_events, handled_events, last_event);
   }

@@ -5,9 +5,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
+#include <functional>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -119,8 +121,14 @@ RunDirectory::RunDirectory(const Params& params)
     : folder_(params.text("out")),
       description_(params.text("description")),
       headline_(params.text("headline")) {
-  if (!Json::parse(description_, nullptr, false).is_object()) {
+  const Json description = Json::parse(description_, nullptr, false);
+  if (!description.is_object()) {
     throw InputError("description is '", description_, "', but must be a JSON object");
+  }
+  const Json warnings = description.value("warnings", Json::array());
+  if (!warnings.is_array() ||
+      !std::all_of(warnings.begin(), warnings.end(), std::mem_fn(&Json::is_string))) {
+    throw InputError("the warnings of description are ", warnings, ", but must be a list of texts");
   }
   std::error_code error;
   if (fs::exists(folder_ / kResultsFile, error)) {
@@ -140,6 +148,7 @@ RunDirectory::RunDirectory(const Params& params)
 void RunDirectory::write(const std::string& engine, const TimeBase& time_base,
                          const Outcome& outcome) const {
   outcome.requireFinished();
+  outcome.requireInvariants();
   const Metrics metrics = outcome.results.metrics();
   Json results{{"format", kFormat}, {"engine", engine}, {"version", PACKAGE_VERSION}};
   results["simulated_time_s"] = time_base.seconds(outcome.last_event);
@@ -150,7 +159,11 @@ void RunDirectory::write(const std::string& engine, const TimeBase& time_base,
     results["metrics"][name] = toJson(value);
   }
   results["notes"] = outcome.results.notes();
+  results["warnings"] = Json::array();
   results.update(Json::parse(description_));
+  for (const std::string& warning : outcome.results.warnings()) {
+    results["warnings"].push_back(warning);
+  }
 
   const FolderLock lock(folder_);
   if (std::error_code ignored; fs::exists(folder_ / kResultsFile, ignored)) {
@@ -168,6 +181,7 @@ void RunDirectory::write(const std::string& engine, const TimeBase& time_base,
     std::cout << fillHeadline(headline_, metrics) << "\n";
   }
   for (const std::string& note : outcome.results.notes()) std::cout << note << "\n";
+  for (const std::string warning : results["warnings"]) std::cout << "Warning: " << warning << "\n";
   std::cout << "Engine: " << engine << "\nRun directory: " << folder_.string() << "\n"
             << std::flush;
 }

@@ -2,6 +2,7 @@
 public_coredir = $(pkgincludedir)/core
 public_core_HEADERS = \
   elements/core/archive.h \
+  elements/core/batch_means.h \
   elements/core/element.h \
   elements/core/error.h \
   elements/core/histogram.h \

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from orrery import native
 from orrery.errors import InputError, exit_on_uncaught_errors
+from orrery.options import Options
 from orrery.processes import usable_cores
 
 # `sst` drops empty arguments and splits at quotes, so `orrery run` also hands them over here.
@@ -28,6 +29,20 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
+
+    def parse_known(self, arguments: Sequence[str] | None) -> tuple[Options, list[str]]:
+        """The options, which know whether they were typed, and the arguments that are left."""
+        options, rest = self.parse_known_args(arguments, Options())
+        # argparse fills in no default where the namespace has a value already.
+        typed = self.parse_known_args(arguments, Options(**dict.fromkeys(vars(options))))[0]
+        options.given = frozenset(name for name, value in vars(typed).items() if value is not None)
+        return options, rest
+
+    def parse(self, arguments: Sequence[str] | None = None) -> Options:
+        options, rest = self.parse_known(arguments)
+        if rest:
+            self.error(f"unrecognized arguments: {' '.join(rest)}")
+        return options
 
     def section(self, title: str) -> argparse._ArgumentGroup:
         """The options under one heading of ``--help``."""
@@ -91,10 +106,10 @@ class Config(Parser):
             help=f"The engine's tick. A run can last 2^63 of them. Default: {timebase}.",
         )
 
-    def parse(self, arguments: Sequence[str] | None = None) -> argparse.Namespace:
+    def parse(self, arguments: Sequence[str] | None = None) -> Options:
         if arguments is None and ARGUMENTS_VARIABLE in os.environ:
             arguments = json.loads(os.environ.pop(ARGUMENTS_VARIABLE))
-        return self.parse_args(arguments)
+        return super().parse(arguments)
 
 
 def script_name() -> str:

@@ -3,7 +3,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,14 +47,17 @@ def ask(*words: str, request: object = None) -> bytes:
         raise InputError(str(error)) if error.status == 2 else error from None
 
 
-def call_for_bytes(tool: str, params: Mapping[str, object]) -> bytes:
-    """Run a tool that a family registered in C++."""
-    return ask("tool", tool, request=as_text(params))
+def call_for_bytes(tool: str, params: Mapping[str, object], given: Iterable[str] = ()) -> bytes:
+    """Run a tool that a family registered in C++.
+
+    ``given`` names the options that the user typed. One that has no effect is refused.
+    """
+    return ask("tool", tool, *given, request=as_text(params))
 
 
-def call(tool: str, params: Mapping[str, object]) -> Any:
+def call(tool: str, params: Mapping[str, object], given: Iterable[str] = ()) -> Any:
     """The same, for a tool that answers in JSON."""
-    return json.loads(call_for_bytes(tool, params))
+    return json.loads(call_for_bytes(tool, params, given))
 
 
 @functools.cache

@@ -118,11 +118,14 @@ class Run:
         self.metrics: dict[str, float] = self.results.get("metrics", {})
         self.parameters: dict[str, Any] = self.results.get("parameters", {})
         self.facts: dict[str, Any] = self.results.get("facts", {})
+        self.warnings: list[str] = self.results.get("warnings", [])
         elements = self.results.get("elements", {})
         if not (
             _holds(self.metrics, int | float)
             and _holds(self.parameters, object)
             and _holds(self.facts, object)
+            and isinstance(self.warnings, list)
+            and all(isinstance(warning, str) for warning in self.warnings)
             and _holds(elements, dict)
             and all(_holds(used.get("parameters"), str) for used in elements.values())
         ):

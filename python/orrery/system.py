@@ -14,6 +14,7 @@ from typing import Any
 from orrery import native, sst_graph
 from orrery.config import script_name
 from orrery.errors import InputError
+from orrery.options import Options, no_effect
 from orrery.processes import run_in_foreground
 from orrery.runs import fresh_folder
 from orrery.sst_graph import under_sst as under_sst
@@ -49,7 +50,7 @@ class System:
     partitioner then places ours, and cuts no link of one tick.
     """
 
-    options: argparse.Namespace = field(default_factory=argparse.Namespace)
+    options: argparse.Namespace = field(default_factory=Options)
     guest: bool = False
     components: dict[str, Component] = field(default_factory=dict, init=False)
     links: list[Link] = field(default_factory=list, init=False)
@@ -58,6 +59,7 @@ class System:
     headline: list[str] = field(default_factory=list, init=False)
     #: Anything that JSON can hold and a report will need, by family. It goes into results.json.
     facts: dict[str, Any] = field(default_factory=dict, init=False)
+    warnings: list[str] = field(default_factory=list, init=False)
     _handed_over: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -111,6 +113,60 @@ class System:
     def link(self, left: Port, right: Port, latency: str) -> None:
         self.links.append(Link(left, right, latency))
 
+    def warn(self, sentence: str) -> None:
+        """Say why a figure may not be trusted. It is printed, stored, and carried by sweeps."""
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def refuse(self, needs: str, **keywords: object) -> None:
+        """Refuse the first of a builder's keywords that the user set, since it would be ignored.
+
+        ``needs`` completes the sentence "it needs ...". A keyword is not set by the user if it is
+        None, or if it holds the default of the config's option with that name.
+        """
+        for name, value in native.as_text(keywords).items():
+            if not self._is_option(name, value):
+                raise no_effect(name, needs)
+            self._refuse_if_typed(name, needs)
+
+    def _is_option(self, name: str, value: str) -> bool:
+        return native.as_text({name: getattr(self.options, name, None)}) == {name: value}
+
+    def _refuse_if_typed(self, name: str, needs: str) -> None:
+        if isinstance(self.options, Options):
+            self.options.refuse(needs, name)
+
+    def _check(self) -> dict[str, Any]:
+        """Check every component, and return each element's parameters with their defaults.
+
+        A parameter that has no effect is refused if the user set it, and is otherwise left out.
+        """
+        checked = json.loads(native.ask("check", request={**self.graph(), "links": []}))
+        idle = {(param["component"], param["name"]) for param in checked["without_effect"]}
+        in_effect = {
+            name
+            for component in self.components.values()
+            for params in self._params_of(component)
+            for name in params
+            if (component.name, name) not in idle
+        }
+        to_drop = []
+        for param in checked["without_effect"]:
+            name = param["name"]
+            holders = [p for p in self._params_of(self.components[param["component"]]) if name in p]
+            if not param["is_default"]:
+                to_drop += [(params, name) for params in holders]
+            if name not in in_effect:
+                self._refuse_if_typed(name, param["needs"])
+                if not param["is_default"]:
+                    self.refuse(param["needs"], **{name: holders[0][name]})
+        for params, name in to_drop:
+            params.pop(name, None)
+        return self._check() if to_drop else dict(checked["elements"])
+
+    def _params_of(self, component: Component) -> list[dict[str, str]]:
+        return [component.params, *(self.shared_params[name] for name in component.shared)]
+
     def graph(self) -> dict[str, Any]:
         """The system in SST's JSON model format."""
 
@@ -141,13 +197,13 @@ class System:
 
     def recorder_params(self, out: str | Path | None = None) -> dict[str, str]:
         """Check every component, and return the parameters that describe the run directory."""
-        checked = json.loads(native.ask("check", request={**self.graph(), "links": []}))
         description = {
             "config": script_name(),
             "seed": self.seed,
             "parameters": {key: value for key, value in vars(self.options).items() if key != "out"},
-            "elements": checked["elements"],
+            "elements": self._check(),
             "facts": self.facts,
+            "warnings": self.warnings,
         }
         return {
             "out": str(Path(out) if out else self.folder),

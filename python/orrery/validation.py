@@ -12,7 +12,7 @@ import importlib
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Literal, TypeVar
@@ -25,6 +25,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+#: What a reference is: other people's measurement of real hardware; another simulator's result or a
+#: published one; or arithmetic, a closed form or another of our own models, which validates nothing.
+Evidence = Literal["measurement", "peer", "consistency"]
+
+#: A known miss is recorded to three decimals, so its error may exceed the record by this much.
+_ROUNDING = 0.001
+
+
 @dataclass(frozen=True)
 class Figure:
     name: str
@@ -35,8 +43,16 @@ class Figure:
     tolerance: float
     #: Whether the reference was used to set a parameter. Otherwise ours is a prediction.
     calibrated: bool = False
-    #: With "at least" or "at most", only an error in the other direction counts.
+    #: With "at least" or "at most", the reference is a bound, and only one direction counts.
     rule: Literal["within", "at least", "at most"] = "within"
+    _: KW_ONLY
+    evidence: Evidence = "consistency"
+    #: The signed error of a figure that is published as a miss.
+    known_miss: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rule != "within" and self.evidence != "consistency":
+            raise ValueError(f"{self.name}: agreement with other people's results is two-sided")
 
     @property
     def error(self) -> float:
@@ -46,6 +62,13 @@ class Figure:
     def holds(self) -> bool:
         excess = {"within": abs(self.error), "at least": -self.error, "at most": self.error}
         return excess[self.rule] <= self.tolerance
+
+    @property
+    def misses_as_known(self) -> bool:
+        """Whether it misses on the side that is published, and by no more."""
+        if self.holds or not self.known_miss:
+            return False
+        return 0 < self.error / self.known_miss <= 1 + _ROUNDING / abs(self.known_miss)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from statistics import median
 
@@ -13,11 +13,22 @@ from orrery.runs import read_versioned
 from orrery.textfiles import markdown_table, write_whole
 from orrery.validation import Figure, families
 
-FORMAT = 1
+FORMAT = 2
 PAGE = "validation.md"
 #: Beside the page. It holds FAMILY.json and FAMILY.svg.
 DATA_FOLDER = "validation"
-HEADINGS = ("Figure", "Source", "Reference", "Ours", "Error", "Allowed", "Kind", "Engine", "Holds")
+HEADINGS = (
+    "Figure",
+    "Source",
+    "Evidence",
+    "Reference",
+    "Ours",
+    "Error",
+    "Allowed",
+    "Kind",
+    "Engine",
+    "Holds",
+)
 
 _INTRODUCTION = """\
 <!-- Generated: orrery validate --write docs -->
@@ -65,23 +76,28 @@ class Row:
     error: float
     holds: bool
     engine: str
+    #: Format 1 did not store the evidence, so its rows count as no validation.
+    evidence: str = "unstated"
+    misses_as_known: bool = False
 
     @classmethod
     def of(cls, figure: Figure, engine: str) -> "Row":
-        return cls(**asdict(figure), error=figure.error, holds=figure.holds, engine=engine)
+        names = (field.name for field in fields(cls) if field.name != "engine")
+        return cls(**{name: getattr(figure, name) for name in names}, engine=engine)
 
     def cells(self) -> tuple[object, ...]:
         sign = {"within": "±", "at least": "≥ -", "at most": "≤ +"}[self.rule]
         return (
             self.name,
             self.source,
+            self.evidence,
             self.reference,
             self.ours,
             f"{self.error:+.1%}",
             f"{sign}{100 * self.tolerance:.3g}%",
             "calibrated" if self.calibrated else "predicted",
             self.engine,
-            "yes" if self.holds else "**MISS**",
+            "yes" if self.holds else "**MISS**" + ", known" * self.misses_as_known,
         )
 
 

@@ -40,5 +40,20 @@ TEST(Params, ErrorsNameTheParameterTheValueAndWhatWouldWork) {
   expectError([] { Params({Param::text("file", Param::kRequired, "")}, {}); }, "file is not set");
 }
 
+TEST(Params, OneWithoutEffectIsRefusedUnlessItHoldsItsDefault) {
+  const auto check = [](const ParamText& given) {
+    const auto is_hybrid = [](const Params& params) { return params.text("mode") == "hybrid"; };
+    const Params params({Param::choice("mode", {"flat", "hybrid"}, "flat", ""),
+                         Param::number("share", "0.5", "").needs("hybrid mode", is_hybrid)},
+                        given);
+    return params.requireEffect().withoutEffect().size();
+  };
+  EXPECT_EQ(check({}), 0U);
+  EXPECT_EQ(check({{"mode", "hybrid"}, {"share", "0.25"}}), 0U);
+  EXPECT_EQ(check({{"share", "0.50"}}), 1U);
+  expectError([&] { check({{"share", "0.25"}}); },
+              "share has no effect in this run; it needs hybrid mode");
+}
+
 }  // namespace
 }  // namespace orrery

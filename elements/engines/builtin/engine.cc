@@ -112,7 +112,7 @@ Engine::~Engine() = default;
 
 void Engine::add(const std::string& name, const std::string& type, ParamText params) {
   add(name, [&described = element(type), given = std::move(params)](Context& context) {
-    return described.build(context, Params(described.params, given));
+    return described.build(context, Params(described.params, given).requireEffect());
   });
 }
 

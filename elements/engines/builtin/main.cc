@@ -2,9 +2,11 @@
 // orrery-engine: the built-in engine, and the Python package's way into the C++ library.
 //
 //   describe    prints the catalog of elements
-//   check       reads a graph, checks its parameters, and prints them with the defaults filled in
+//   check       reads a graph, checks its parameters, and prints them with the defaults filled in,
+//               and those that have no effect
 //   run         reads a graph, runs it, and writes its run directory
-//   tool NAME   reads an object of parameters and prints the tool's answer
+//   tool NAME   reads an object of parameters and prints the tool's answer; any further words name
+//               the parameters that the user typed, which are refused if they have no effect
 //
 // Input is JSON on standard input. A graph is in SST's JSON model format, plus "recorder".
 
@@ -13,9 +15,11 @@
 #include <sys/prctl.h>
 #endif
 
+#include <algorithm>
 #include <csignal>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/element.h"
 #include "core/plugins.h"
@@ -105,10 +109,17 @@ double tickSeconds(const Json& graph) {
 /// For each element: the values of its first component, and for the others only what differs.
 Json check(const Json& graph) {
   Json resolved = Json::object();
+  Json without_effect = Json::array();
   std::map<std::string, ParamText> firsts;
   for (const Json& component : graph.at("components")) {
     const std::string name = elementName(component);
     const Params params(element(name).params, givenParams(graph, component));
+    for (const Params::NoEffect& param : params.withoutEffect()) {
+      without_effect.push_back({{"component", component.at("name")},
+                                {"name", param.name},
+                                {"needs", param.prerequisite},
+                                {"is_default", param.is_default}});
+    }
     const auto [first, is_first] = firsts.try_emplace(name, params.all());
     if (is_first) resolved[name]["parameters"] = params.all();
     Json differences = Json::object();
@@ -117,7 +128,8 @@ Json check(const Json& graph) {
     }
     resolved[name]["components"][component.at("name").get<std::string>()] = differences;
   }
-  return {{"elements", resolved}, {"tick_s", tickSeconds(graph)}};
+  return {
+      {"elements", resolved}, {"without_effect", without_effect}, {"tick_s", tickSeconds(graph)}};
 }
 
 void load(Engine& engine, const TimeBase& time_base, const Json& graph) {
@@ -152,6 +164,17 @@ int run(Json graph) {
   return 0;
 }
 
+void runTool(const std::string& name, const std::set<std::string>& typed) {
+  const Tool& tool = Registry<Tool>::get(name, "tool");
+  const Params params(tool.params(), Json::parse(std::cin));
+  for (Params::NoEffect param : params.withoutEffect()) {
+    if (typed.count(param.name) == 0) continue;
+    std::replace(param.name.begin(), param.name.end(), '_', '-');
+    throw InputError(noEffectMessage("--" + param.name, param.prerequisite));
+  }
+  tool.run(params, std::cout);
+}
+
 int dispatch(const std::vector<std::string>& words) {
   loadPlugins();
   const std::string command = words.empty() ? "" : words[0];
@@ -160,9 +183,8 @@ int dispatch(const std::vector<std::string>& words) {
     std::cout << catalog();
   } else if (command == "check") {
     std::cout << check(Json::parse(std::cin));
-  } else if (command == "tool" && words.size() == 2) {
-    const Tool& tool = Registry<Tool>::get(words[1], "tool");
-    tool.run(Params(tool.params(), Json::parse(std::cin)), std::cout);
+  } else if (command == "tool" && words.size() >= 2) {
+    runTool(words[1], {words.begin() + 2, words.end()});
   } else {
     throw InputError("orrery-engine is internal to Orrery; use the orrery command");
   }

@@ -69,7 +69,7 @@ void Host::buildModel() {
     std::optional<Element> afresh;
     if (has_policies_) afresh = describeElement(element_name_);
     const Element& described = afresh ? *afresh : element(element_name_);
-    model_ = described.build(*this, Params(described.params, given_));
+    model_ = described.build(*this, Params(described.params, given_).requireEffect());
   });
 }
 

@@ -79,9 +79,14 @@ def _measure(family: str, engine: Engine, folder: Path, options: argparse.Namesp
         for figure in figures:
             rows.append(Row.of(figure, engine.name))
             _show(family, rows[-1])
-            if options.stop_at_miss and not figure.holds:
+            if options.stop_at_miss and _fails(rows[-1], options):
                 raise OrreryError("stopped at the first miss")
     return rows
+
+
+def _fails(row: Row, options: argparse.Namespace) -> bool:
+    """The quick part watches for drift, so it passes a published miss that has got no worse."""
+    return not row.holds and not (options.quick and row.misses_as_known)
 
 
 def _show(family: str, row: Row) -> None:
@@ -140,5 +145,5 @@ def main(arguments: Sequence[str]) -> None:
         for family in options.families:
             with tempfile.TemporaryDirectory() as folder:
                 rows += _measure(family, engine, Path(folder), options)
-    if misses := sum(not row.holds for row in rows):
+    if misses := sum(_fails(row, options) for row in rows):
         raise OrreryError(f"{misses} figure(s) missed")

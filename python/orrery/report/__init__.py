@@ -49,6 +49,8 @@ def write_report(run: Run, thorough: bool = False) -> Path:
         f"Orrery {results.get('version')}, engine {results.get('engine')}, "
         f"seed {results.get('seed')}",
     )
+    for warning in run.warnings:
+        page.warning(warning)
     for family in families():
         family.add_sections(page, run, thorough)
 

@@ -80,6 +80,9 @@ class Page:
     def text(self, text: str) -> None:
         self._add("text", f"<p>{html.escape(text)}</p>")
 
+    def warning(self, text: str) -> None:
+        self._add("warning", f"<p class=warning><b>Warning:</b> {html.escape(text)}</p>")
+
     def tiles(self, tiles: Mapping[str, str]) -> None:
         """A row of headline figures, by caption."""
         cells = "".join(

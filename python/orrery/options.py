@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The options of a run, and the refusal of any that would have no effect in it."""
+
+import argparse
+import os
+import re
+
+from orrery.errors import InputError
+
+#: Names, between spaces, that are not refused. A sweep sets it for the points at which an option
+#: has no effect, once it knows that the option has one at other points.
+TOLERATED_VARIABLE = "ORRERY_TOLERATED_OPTIONS"
+
+
+class Options(argparse.Namespace):
+    """Parsed options. ``given`` names those that the user typed, and is not one of them."""
+
+    __slots__ = ("given",)
+
+    def __init__(self, **values: object) -> None:
+        super().__init__(**values)
+        self.given: frozenset[str] = frozenset()
+
+    def refuse(self, needs: str, *names: str) -> None:
+        """Refuse the first of these options that the user typed, since this run would ignore it.
+
+        ``needs`` completes the sentence "it needs ...".
+        """
+        tolerated = os.environ.get(TOLERATED_VARIABLE, "").split()
+        for name in names:
+            if name in self.given and name not in tolerated:
+                raise no_effect("--" + name.replace("_", "-"), needs)
+
+
+def no_effect(name: str, needs: str) -> InputError:
+    return InputError(f"{name} has no effect in this run; it needs {needs}")
+
+
+def refused_option(error: Exception) -> str | None:
+    """The option that a run's error refuses for having no effect, if that is what it says."""
+    found = re.search(r"--([\w-]+) has no effect in this run", str(error))
+    return found[1].replace("-", "_") if found else None
