@@ -8,7 +8,10 @@ liborrery_models_la_SOURCES += \
   elements/engines/run_directory.cc \
   elements/engines/run_directory.h
 
+JOINED_SST_FILES += elements/engines/sst/convergecast.cc
+
 liborrery_la_SOURCES += \
+  elements/engines/sst/convergecast.h \
   elements/engines/sst/eli.cc \
   elements/engines/sst/eli.h \
   elements/engines/sst/event.h \

@@ -14,11 +14,8 @@ class ServerComponent final : public sst::Host {
   ServerComponent(SST::ComponentId_t id, SST::Params& params) : Host(id, params) {}
   ServerComponent() = default;
 
-  void complete(unsigned phase) override {
-    if (phase != 1) return;
-    receiveLastMessages();
-    Host::complete(0);
-  }
+ private:
+  bool takesLastMessages() const override { return true; }
 
   ImplementSerializable(ServerComponent)
 };

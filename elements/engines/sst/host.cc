@@ -3,6 +3,7 @@
 
 #include "engines/sst/host.h"
 
+#include <iostream>
 #include <stdexcept>
 #include <utility>
 
@@ -153,23 +154,54 @@ void Host::onRound(SST::Event* event) {
 }
 
 void Host::complete(unsigned phase) {
-  if (phase != 0) return;
+  if (!recorder_link_ && !convergecast_) convergecast_.emplace(getId());
+  if (phase > 0 && (convergecast_ || !finishing_)) receiveUntimed();
+  if (phase == (takesLastMessages() ? 1 : 0)) finishModel();
+  if (convergecast_) convergecast_->speak(links_);
+}
+
+void Host::receiveUntimed() {
+  for (Port port = 0; port < links_.size(); ++port) {
+    while (const std::unique_ptr<SST::Event> event{links_[port]->recvUntimedData()}) {
+      auto* const ours = dynamic_cast<Event*>(event.get());
+      if (!ours) continue;
+      if (const auto* const share = ours->content.message->is<Share>()) {
+        if (convergecast_) call([&] { convergecast_->hear(links_[port], *share); });
+      } else if (!finishing_) {
+        call([&] { model_->receive(port, std::move(ours->content.message)); });
+      }
+    }
+  }
+}
+
+void Host::finishModel() {
   finishing_ = true;
   progress_.erase();
   if (holding_) outcome_.unfinished.push_back(getName());
   call([&] { model_->finish(outcome_.results); });
-  if (recorder_link_) {
-    auto report = std::make_unique<Report>();
-    report->outcome = std::move(outcome_);
-    recorder_link_->sendUntimedData(new Event(std::move(report)));
+  if (convergecast_) {
+    call([&] { convergecast_->add(std::exchange(outcome_, {})); });
+    return;
   }
+  auto report = std::make_unique<Report>();
+  report->outcome = std::move(outcome_);
+  recorder_link_->sendUntimedData(new Event(std::move(report)));
 }
 
-void Host::receiveLastMessages() {
-  for (Port port = 0; port < links_.size(); ++port) {
-    while (SST::Event* const event = links_[port]->recvUntimedData()) {
-      call([&] { model_->receive(port, unwrap(event)); });
-    }
+// Work may be left, and waits may seem to form a circle, in a run that the user stopped early.
+void Host::finish() {
+  if (!convergecast_ || !convergecast_->gathered()) return;
+  const Outcome& outcome = *convergecast_->gathered();
+  const bool ran_out_of_events = getEndSimCycle() > TimeBase::kLatest;
+  if (!outcome.unfinished.empty() && !ran_out_of_events) return;
+  try {
+    outcome.requireFinished();
+    outcome.requireInvariants();
+  } catch (const Error& error) {
+    exitWith(error);
+  }
+  for (const std::string& warning : outcome.results.warnings()) {
+    std::cout << concat("Warning: ", warning, "\n") << std::flush;
   }
 }
 

@@ -5,11 +5,13 @@
 #include <sst/core/link.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/element.h"
 #include "engines/progress.h"
+#include "engines/sst/convergecast.h"
 #include "engines/sst/eli.h"
 #include "engines/sst/event.h"
 
@@ -26,11 +28,12 @@ class Host : public SST::Component, private Context {
 
   void setup() override;
   void complete(unsigned phase) override;
+  void finish() override;
   void serialize_order(Serializer& ser) override;
 
  protected:
-  /// In phase 1 of `complete`: hands the model what others sent from their `finish`.
-  void receiveLastMessages();
+  /// Whether the model finishes a phase after the others, with what they sent from their `finish`.
+  virtual bool takesLastMessages() const { return false; }
 
  private:
   class Sink;
@@ -51,6 +54,8 @@ class Host : public SST::Component, private Context {
   void onWake(SST::Event* event);
   void onRound(SST::Event* event);
   void countHandled();
+  void receiveUntimed();
+  void finishModel();
   template <class Action>
   void call(const Action& action);
 
@@ -70,6 +75,7 @@ class Host : public SST::Component, private Context {
   bool restarting_ = false;
   bool finishing_ = false;
   std::vector<std::unique_ptr<StatisticSink>> sinks_;
+  std::optional<Convergecast> convergecast_;
   ProgressLine progress_;
   std::unique_ptr<Model> model_;
 
