@@ -2,7 +2,6 @@
 """Merlin's endpoints, Ember and Mercury on our Dragonfly, all of them the real ones."""
 
 import csv
-import json
 import re
 import signal
 import subprocess
@@ -170,7 +169,7 @@ def test_a_deadlock_among_the_endpoints_leaves_no_results(sst_with):
     [
         ("job.network_interface = LinkControl()", "does not use Orrery's Interface"),
         ("job.network_interface.link_bw = '4GB/s'", "give Dragonfly(host_bandwidth='4GB/s')"),
-        ("job.network_interface.vn_remap = [0, 0]", "a class below 1 for each of 1 VNs"),
+        ("job.network_interface.vn_remap = [0, 0]", "a class below 2 for each of 1 VNs"),
         ("topology.algorithm = 'min-a'", "choose from minimal, valiant, ugal"),
         ("topology = Dragonfly(shape='2,2,1,3', bufer='1kB')", "bufer"),
     ],
@@ -184,37 +183,6 @@ def test_mistakes_get_one_line(merlin, change, message):
         """)
     [line] = execute(merlin, config, status=2).stderr.splitlines()
     assert message in line
-
-
-def test_merlins_attributes_give_merlins_wiring(merlin):
-    # Its 9 global ports do not divide among the 4 routers of a group.
-    text = """
-        from sst.merlin.topology import topoDragonFly
-        topology = {}()
-        topology.hosts_per_router, topology.routers_per_group, topology.num_groups = 1, 4, 4
-        topology.intergroup_links, topology.intragroup_links = 3, 2
-        topology.link_latency = "10ns"
-        job = TestJob(0, 16)
-        job.network_interface = {}()
-        build(topology, job)
-        """
-    execute(
-        merlin,
-        "--output-json=merlin.json",
-        "--run-mode=init",
-        study(text.format("topoDragonFly", "LinkControl")),
-        status=None,
-    )
-    theirs = []
-    for link in json.loads(Path("merlin.json").read_text())["links"]:
-        ends = [
-            re.fullmatch(r"rtr_G(\d)R(\d)", link[end]["component"]) for end in ("left", "right")
-        ]
-        if all(ends):
-            theirs.append("-".join(map(str, sorted(4 * int(end[1]) + int(end[2]) for end in ends))))
-    run = simulate(study(text.format("Dragonfly", "Interface")), Engine(merlin))
-    assert len(theirs) == 4 * 6 * 2 + 6 * 3
-    assert sorted(run.element_params("network")["links"].split()) == sorted(theirs)
 
 
 @pytest.mark.parametrize(

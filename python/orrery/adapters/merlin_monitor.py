@@ -8,6 +8,7 @@ from typing import Any
 from orrery import native
 from orrery.errors import InputError, exit_on_uncaught_errors
 from orrery.genz_monitor.monitor import HEADLINE, PARAMETERS
+from orrery.options import Options, no_effect
 from orrery.sst_graph import sst_module
 from orrery.system import System
 
@@ -80,7 +81,15 @@ def _with_settings(
     if unknown := sorted(set(settings) - set(_SETTINGS)):
         known = ", ".join(_SETTINGS)
         raise InputError(f"the monitor has no parameter '{unknown[0]}'; choose from {known}")
-    return argparse.Namespace(**{**_SAMPLING, **(vars(options) if options else {}), **settings})
+    chosen = Options(**{**_SAMPLING, **(vars(options) if options else {}), **settings})
+    chosen.given = getattr(options, "given", chosen.given)
+    if chosen.sample_one_in == 0:
+        needs = "sample_one_in above 0"
+        chosen.refuse(needs, "sampling", "trace")
+        for name in ("sampling", "trace"):
+            if getattr(chosen, name) != _SAMPLING[name]:
+                raise no_effect(name, needs)
+    return chosen
 
 
 def _is_built(topology: Any) -> bool:

@@ -6,6 +6,7 @@ import itertools
 from typing import Any
 
 from orrery import native
+from orrery.adapters.merlin_attributes import StrictAttributes
 from orrery.dragonfly.options import SECTIONS
 from orrery.errors import InputError, exit_on_uncaught_errors
 from orrery.sst_graph import sst_module
@@ -30,7 +31,7 @@ def _layout(**params: str) -> dict[str, Any]:
     return layout
 
 
-class RoutedDragonfly(_Topology):  # type: ignore[misc]
+class RoutedDragonfly(StrictAttributes, _Topology):  # type: ignore[misc]
     """Takes the place of Merlin's ``topoDragonFly``.
 
     Set ``PARAMETERS``, ``router``, ``link_latency``, and if they differ ``host_link_latency`` and
@@ -44,11 +45,7 @@ class RoutedDragonfly(_Topology):  # type: ignore[misc]
         self._declareClassVariables(list(_VARIABLES))
         self._declareParams("main", list(PARAMETERS))
         self._subscribeToPlatformParamSet("topology")
-        known = (*PARAMETERS, *_VARIABLES, "router", "network_name")
         for name, value in settings.items():
-            if name not in known:
-                choices = ", ".join(known)
-                raise InputError(f"the topology has no parameter '{name}'; choose from {choices}")
             setattr(self, name, value)
 
     def getName(self) -> str:  # noqa: N802

@@ -2,13 +2,15 @@
 """The Dragonfly in place of a Merlin topology. Only for scripts that ``sst`` is running."""
 
 import argparse
-import itertools
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from orrery import dragonfly, genz_monitor, native
+from orrery.adapters import merlin_translation as translation
+from orrery.adapters.merlin_attributes import StrictAttributes
+from orrery.adapters.merlin_translation import amount, our_default
 from orrery.dragonfly.options import SECTIONS
 from orrery.errors import InputError, exit_on_uncaught_errors
 from orrery.sst_graph import LONG_LATENCY, sst_module
@@ -24,22 +26,8 @@ Dragonfly of {nodes} nodes and {routers} routers
   Packets           {packets_delivered} delivered, {latency_mean_ns} ns mean latency
   Routed minimally  {minimal_share:%}, {hops_mean} hops on average"""
 
-_SHAPE = ("hosts_per_router", "routers_per_group", "num_groups", "intergroup_links")
-_ROUTINGS = {"minimal": "min", "valiant": "valiant", "ugal": "ugal-l"}
-_MOST_FLITS = 65535
 
-
-def _amount(quantity: object) -> float:
-    """In bytes, seconds, or bytes a second."""
-    parsed = sst.UnitAlgebra(str(quantity))
-    return float(parsed.getFloatValue()) / (8 if any(map(parsed.hasUnits, ("b", "b/s"))) else 1)
-
-
-def _default(name: str) -> str:
-    return str(native.declared_params("network")[name]["default"])
-
-
-class Interface(merlin.NetworkInterface):  # type: ignore[misc, name-defined]
+class Interface(StrictAttributes, merlin.NetworkInterface):  # type: ignore[misc, name-defined]
     """In place of ``LinkControl`` or ``ReorderLinkControl``, with the same attributes.
 
     ``link_bw`` must be the network's, and ``input_buf_size`` has no effect.
@@ -86,7 +74,7 @@ class _Attachment:
         self.is_made = False
 
     def attach(self, parent: Any, slot: str, index: int, bandwidth: object) -> Any:
-        if bandwidth and _amount(bandwidth) != _amount(self.params["link_bw"]):
+        if bandwidth and amount(bandwidth) != amount(self.params["link_bw"]):
             raise InputError(
                 f"the interface's link_bw is '{bandwidth}', but the network's host links have "
                 f"{self.params['link_bw']}; give Dragonfly(host_bandwidth='{bandwidth}')"
@@ -100,7 +88,7 @@ class _Attachment:
         return interface
 
 
-class Dragonfly(merlin.Topology):  # type: ignore[misc, name-defined]
+class Dragonfly(StrictAttributes, merlin.Topology):  # type: ignore[misc, name-defined]
     """In place of ``topoDragonFly``, whose attributes and ``router`` it translates.
 
     ``params`` are those of ``orrery.network``, and win over the attributes. ``monitor`` holds those
@@ -116,8 +104,7 @@ class Dragonfly(merlin.Topology):  # type: ignore[misc, name-defined]
         **params: object,
     ) -> None:
         super().__init__()
-        self._declareClassVariables([*_SHAPE, "intragroup_links", "algorithm"])
-        self._declareClassVariables(["link_latency", "host_link_latency"])
+        self._declareClassVariables(translation.ATTRIBUTES)
         self._declareClassVariables(["_options", "_out", "_monitor", "_params"])
         self._subscribeToPlatformParamSet("topology")
         self._options = options or argparse.Namespace()
@@ -130,82 +117,48 @@ class Dragonfly(merlin.Topology):  # type: ignore[misc, name-defined]
     def getNumNodes(self) -> int:  # noqa: N802
         """The nodes whose router works, which jobs number from 0 without gaps."""
         names = f"routers links {SECTIONS['topology']} {SECTIONS['faults']}".split()
-        params = native.as_text(
-            {**self._wiring(), **{n: self._params.get(n) for n in names if n in self._params}}
-        )
-        return len(dragonfly.Network(System(self._options), **params).nodes)
+        given = {name: self._params[name] for name in names if name in self._params}
+        params = native.as_text({**given, **translation.wiring(self, self._params)})
+        return len(dragonfly.Network(System(self._options, guest=True), **params).nodes)
 
-    def _wiring(self) -> dict[str, object]:
-        """Merlin's own: each group deals its global links to its routers, in equal runs."""
-        shape = [getattr(self, name) for name in _SHAPE]
-        if {"shape", "routers"} & self._params.keys() or not any(shape):
-            return {}
-        for name, value in zip(_SHAPE, shape, strict=True):
-            if not str(value).isdigit() or int(value) < 1:
-                raise InputError(f"the topology's {name} is {value}, but must be at least 1")
-        hosts, size, groups, parallel = map(int, shape)
-        each, more = divmod((groups - 1) * parallel, size)
-        owners = [router for router in range(size) for _ in range(each + (router < more))]
-        links = []
-        for low in range(groups):
-            local = itertools.combinations(range(low * size, (low + 1) * size), 2)
-            links += list(local) * int(self.intragroup_links or 1)
-            for high, lap in itertools.product(range(low + 1, groups), range(parallel)):
-                there, back = (owners[lap * (groups - 1) + port] for port in (high - 1, low))
-                links.append((low * size + there, high * size + back))
-        return {
-            "routers": " ".join(f"{router // size}:{hosts}" for router in range(groups * size)),
-            "links": " ".join(f"{a}-{b}" for a, b in links),
-        }
+    def setShape(  # noqa: N802
+        self,
+        hosts_per_router: int,
+        routers_per_group: int,
+        intergroup_links: int,
+        num_groups: int,
+        intragroup_links: int = 1,
+    ) -> None:
+        self.hosts_per_router, self.routers_per_group = hosts_per_router, routers_per_group
+        self.intergroup_links, self.intragroup_links = intergroup_links, intragroup_links
+        self.num_groups = num_groups
 
-    def _routing(self) -> dict[str, object]:
-        if not self.algorithm or "routing" in self._params:
-            return {}
-        name = self.algorithm if isinstance(self.algorithm, str) else self.algorithm[0]
-        if name not in _ROUTINGS:
-            raise InputError(
-                f"the topology's algorithm is '{name}', which Orrery lacks; choose from "
-                f"{', '.join(_ROUTINGS)}, or give one of ours, as in Dragonfly(routing='par')"
-            )
-        return {"routing": _ROUTINGS[name]}
+    def setRoutingModeAbsolute(self) -> None:  # noqa: N802
+        self.global_routes = "absolute"
 
-    def _hardware(self) -> dict[str, object]:
-        """The same delays as in Merlin, whose routers add their own latencies to their links."""
-        router = self.router
-        params: dict[str, object] = {"packet_size": "2KiB", "flit_size": router.flit_size}
-        params["class_shares"] = ",".join("1" * int(router.num_vns or 1))
-        if router.input_buf_size:
-            size = _amount(router.input_buf_size)
-            flit = _amount(router.flit_size or _default("flit_size"))
-            params["buffer"] = router.input_buf_size
-            params["packet_size"] = f"{min(size // flit, _MOST_FLITS) * flit:.0f}B"
-        ports = sum(_amount(time or "0s") for time in (router.input_latency, router.output_latency))
-        if ports:
-            params["nic_latency"] = f"{ports:.12g}s"
-        if self.link_latency:
-            between_routers = f"{_amount(self.link_latency) + ports:.12g}s"
-            params.update(local_latency=between_routers, global_latency=between_routers)
-        params["host_latency"] = self.host_link_latency or self.link_latency
-        for kind in ("host", "local", "global"):
-            params[f"{kind}_bandwidth"] = router.link_bw
-        if router.link_bw and router.xbar_bw and router.flit_size:
-            link, crossbar = _amount(router.link_bw), _amount(router.xbar_bw)
-            params["speedup"] = crossbar / link
-            # A head flit takes one clock of the crossbar, and one of the output port.
-            params["router_latency"] = (
-                f"{_amount(router.flit_size) * (1 / crossbar + 1 / link):.12g}s"
-            )
-        return params
+    def setRoutingModeRelative(self) -> None:  # noqa: N802
+        self.global_routes = "relative"
+
+    def findRouterById(self, *_place: int) -> NoReturn:  # noqa: N802
+        raise InputError("the study looks for an hr_router, but Orrery's Dragonfly has none")
+
+    findRouterByLocation = findRouterById  # noqa: N815
+
+    def _network_params(self) -> dict[str, Any]:
+        given = {name: value for name, value in self._params.items() if value is not None}
+        params = {"traffic": "none", **translation.hardware(self), **given}
+        params = {**translation.routing(self, params), **params, **translation.wiring(self, given)}
+        return {name: value for name, value in params.items() if value is not None}
 
     def _build_impl(self, endpoint: Any) -> None:
-        translated = {**self._wiring(), **self._routing(), **self._hardware()}
-        given = {"traffic": "none", **translated, **self._params}
-        params: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        params = self._network_params()
         system = System(self._options, guest=True)
         if system.partitions == 1 and params.get("hosting", "auto") == "auto":
             params["hosting"] = "network"  # The fastest, where SST has nothing to divide.
         network = dragonfly.Network(system, **params)
         system.headline.append(HEADLINE)
+        for warning in translation.warnings(self):
+            system.warn(warning)
         if self._monitor is not None:
             system.headline += genz_monitor.Monitor(
                 system, network, None, **self._monitor
@@ -216,7 +169,7 @@ class Dragonfly(merlin.Topology):  # type: ignore[misc, name-defined]
         hub = sst.Component("orrery.untimed_hub", "orrery.untimed_hub")
         hub.addParam("nodes", max(ports) + 1)
         nic = {
-            theirs: params.get(ours) or _default(ours)
+            theirs: params.get(ours) or our_default(ours)
             for theirs, ours in (("link_bw", "host_bandwidth"), ("nic_latency", "nic_latency"))
         }
         nic["classes"] = str(len(re.findall(r"\d+", str(params.get("class_shares", 1)))))
