@@ -10,13 +10,22 @@ AS_CASE([$with_sst_core],
   [AC_PATH_PROG([SST_CONFIG], [sst-config], [], [$with_sst_core/bin])])
 
 sst_summary="no (no sst-config; see https://sst-simulator.org)"
+AS_IF([test "$with_sst_core" = no], [sst_summary=no])
 have_merlin=no
 have_mem_hierarchy=no
 AS_IF([test -n "$SST_CONFIG"], [
   SST_BINDIR=`AS_DIRNAME(["$SST_CONFIG"])`
   sst_version=`"$SST_BINDIR/sst" --version 2>/dev/null | sed -n 's/.*Version (\(@<:@^,)@:>@*\).*/\1/p'`
-  AS_CASE([$sst_version], [16.*], [],
-    [AC_MSG_ERROR([Orrery needs SST-core 16, but $SST_BINDIR/sst is version '$sst_version'; pass --with-sst-core=PREFIX or --without-sst-core])])
+  AS_CASE([$sst_version], [16.*], [], [
+    sst_mismatch="Orrery needs SST-core 16, but $SST_BINDIR/sst is version '$sst_version'"
+    AS_IF([test "$with_sst_core" != check], [AC_MSG_ERROR([$sst_mismatch])])
+    AC_MSG_WARN([$sst_mismatch])
+    sst_summary="no, so runs use the built-in engine. $sst_mismatch"
+    SST_CONFIG=
+    SST_BINDIR=
+  ])
+])
+AS_IF([test -n "$SST_CONFIG"], [
   # As system headers, so that SST's own warnings do not drown ours.
   SST_CXXFLAGS=`"$SST_CONFIG" --ELEMENT_CXXFLAGS | sed 's/ -I/ -isystem /g'`
   SST_PYTHON=`"$SST_CONFIG" --PYTHON`
