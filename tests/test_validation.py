@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from orrery import validation
+from orrery import validation, validation_page
 from orrery.launch import Engine
+from orrery.validation_page import Row
 from support import ORRERY, ROOT, orrery, refusal
 
 DOCS = ROOT / "docs"
@@ -36,6 +37,44 @@ def test_half_a_bandwidth_fails_the_table(family):
     command = ["validate", "--quick", family, "--jobs=1", "--stop-at-miss"]
     rows = rows_of(orrery(*command, f"--with={option}={half}", status=1).stdout)
     assert rows[-1]["Holds"] == "**MISS**"
+
+
+def figure(ours, **settings):
+    return validation.Figure("a", "b", 100, ours, 0.1, **{"evidence": "peer", **settings})
+
+
+def test_a_known_miss_passes_only_while_it_gets_no_worse():
+    verdicts = {ours: figure(ours, known_miss=-0.4).misses_as_known for ours in (59, 60, 70, 130)}
+    assert verdicts == {59: False, 60: True, 70: True, 130: False}
+    assert not figure(60).misses_as_known
+
+
+def test_agreement_with_others_is_never_one_sided():
+    with pytest.raises(ValueError, match="two-sided"):
+        figure(150, rule="at least")
+
+
+def test_the_summary_counts_only_predictions_of_outside_references():
+    figures = [
+        *(figure(ours, evidence="measurement") for ours in (70, 96, 102)),
+        figure(100, evidence="measurement", calibrated=True),
+        figure(100, evidence="consistency"),
+    ]
+    Path("docs/validation").mkdir(parents=True)
+    validation_page.store(Path("docs"), "workload", [Row.of(one, "builtin") for one in figures])
+    page = validation_page.write_page(Path("docs")).read_text()
+    assert "| [workload](#workload) | measurement | 1 | 3 | 1 | 4.0% | -30.0% |" in page
+    assert "The other 1 rows show only consistency" in page
+
+
+def test_figures_of_format_1_open_and_count_as_no_validation():
+    row = {"name": "a", "source": "b", "reference": 2, "ours": 3, "tolerance": 1, "error": 0.5}
+    row |= {"calibrated": False, "rule": "within", "holds": True, "engine": "builtin"}
+    Path("docs/validation").mkdir(parents=True)
+    Path("docs/validation/workload.json").write_text(json.dumps({"format": 1, "figures": [row]}))
+    page = validation_page.write_page(Path("docs")).read_text()
+    assert "| a | b | unstated | 2 | 3 | +50.0% |" in page
+    assert "| [workload](#workload) | none |" in page
 
 
 def test_the_table_names_sst_and_has_the_same_figures(sst):
@@ -106,7 +145,7 @@ def test_mistakes_are_refused(arguments, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format": 2}', "upgrade"), ('{"format": 1, "figures": [{"name": 1}]}', "is damaged")],
+    [('{"format": 3}', "upgrade"), ('{"format": 1, "figures": [{"name": 1}]}', "is damaged")],
 )
 def test_stored_figures_that_cannot_be_read_are_refused(text, message):
     Path("docs/validation").mkdir(parents=True)

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 
 #: What a reference is: other people's measurement of real hardware; another simulator's result or a
-#: published one; or arithmetic, a closed form or another of our own models, which validates nothing.
+#: published one; or arithmetic or another of our own models, which validates nothing.
 Evidence = Literal["measurement", "peer", "consistency"]
 
 #: A known miss is recorded to three decimals, so its error may exceed the record by this much.

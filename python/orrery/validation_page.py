@@ -2,7 +2,7 @@
 """The validation as a table, as stored files, and as the page that is made from those."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from statistics import median
@@ -29,33 +29,52 @@ HEADINGS = (
     "Engine",
     "Holds",
 )
+_SUMMARY_HEADINGS = (
+    "Family",
+    "Evidence",
+    "Calibrated",
+    "Predicted",
+    "Predictions that miss",
+    "Median error",
+    "Largest error",
+)
 
 _INTRODUCTION = """\
 <!-- Generated: orrery validate --write docs -->
 
 # Validation
 
-Each row sets one of our results beside a published figure, another simulator's, or a closed form.
+Each row sets one of our results beside a reference, and names the evidence that the reference is.
+
+| Evidence | The reference is | Validates |
+| --- | --- | --- |
+| measurement | Other people's measurement of real hardware | Yes |
+| peer | The result of another simulator, or a published result of a model | Yes |
+| consistency | Arithmetic, a closed form, or another of our own models | No |
+
 A figure is *calibrated* if its reference was used to set a parameter, and otherwise *predicted*.
-The error is ours over the reference, less one. Where it is allowed with ≥ or ≤, the reference is a
-bound, and only one direction counts. Each family's manual has the method, the full citations and
-the causes of the misses.
+The error is ours over the reference, less one. The table below counts only measurements and peers,
+and its errors are those of the predicted rows, in either direction.
 
 {summary}
 
-The median is that of the errors' sizes, bounds left out. In the plots, a grey bar is what a row
-allows. A dot is its error: hollow if calibrated, and red if it misses. A triangle is off the scale.
+{consistency}
+
+Each family's manual has the method, the full citations and the causes of the misses. Where an error
+is allowed with ≥ or ≤, the reference is a bound of arithmetic, and only one direction counts. In
+the plots, a grey bar is what a row allows. A dot is its error: hollow if calibrated, grey if it
+shows only consistency, and red if it misses. A triangle is off the scale.
 
 | Command | Does |
 | --- | --- |
-| `orrery validate --quick` | Checks part of every family, as the tests do |
+| `orrery validate --quick` | Checks the cheap rows of every family, as the tests do |
 | `orrery validate FAMILY --engine sst` | Prints one family's whole table, measured under SST |
 | `orrery validate FAMILY --with OPTION=VALUE` | Shows how the figures depend on an option |
 | `orrery validate --write docs [FAMILY...]` | Measures, stores, and rewrites this page |
 | `orrery validate --write docs --stored` | Rewrites this page from the stored figures |
 
-A miss makes the exit status 1. Repeated after an interruption, `--write` uses the runs that had
-finished, unless Orrery has changed since.
+A miss makes the exit status 1. With `--quick`, a known miss does so only if it has got worse.
+After an interruption, `--write` uses the runs that had finished, unless Orrery has changed.
 """
 
 _WIDTH, _HEIGHT, _LEFT, _MARGIN = 720, 200, 48, 22
@@ -84,6 +103,10 @@ class Row:
     def of(cls, figure: Figure, engine: str) -> "Row":
         names = (field.name for field in fields(cls) if field.name != "engine")
         return cls(**{name: getattr(figure, name) for name in names}, engine=engine)
+
+    @property
+    def validates(self) -> bool:
+        return self.evidence in ("measurement", "peer")
 
     def cells(self) -> tuple[object, ...]:
         sign = {"within": "±", "at least": "≥ -", "at most": "≤ +"}[self.rule]
@@ -129,10 +152,15 @@ def load(folder: Path, family: str) -> list[Row]:
 def write_page(folder: Path) -> Path:
     stored = {family: load(folder, family) for family in families()}
     summary = markdown_table(
-        ("Family", "Figures", "Predicted", "Misses", "Median error"),
-        (_summary(family, rows) for family, rows in stored.items()),
+        _SUMMARY_HEADINGS,
+        (line for family, rows in stored.items() for line in _summary(family, rows)),
     )
-    parts = [_INTRODUCTION.format(summary=summary)]
+    checks = [row for rows in stored.values() for row in rows if not row.validates]
+    consistency = (
+        f"The other {len(checks)} rows show only consistency, and "
+        f"{sum(not row.holds for row in checks)} of them miss."
+    )
+    parts = [_INTRODUCTION.format(summary=summary, consistency=consistency)]
     for family, rows in stored.items():
         parts.append(f"## {family}\n")
         if not rows:
@@ -148,15 +176,25 @@ def write_page(folder: Path) -> Path:
     return folder / PAGE
 
 
-def _summary(family: str, rows: Sequence[Row]) -> tuple[object, ...]:
-    errors = [abs(row.error) for row in rows if row.rule == "within"]
-    return (
-        f"[{family}](#{family})",
-        len(rows),
-        sum(not row.calibrated for row in rows),
-        sum(not row.holds for row in rows),
-        f"{median(errors):.1%}" if errors else None,
-    )
+def _summary(family: str, rows: Sequence[Row]) -> Iterator[tuple[object, ...]]:
+    """A line for each kind of evidence that validates the family."""
+    link = f"[{family}](#{family})"
+    kinds = sorted({row.evidence for row in rows if row.validates})
+    if not kinds:
+        yield link, "none", 0, 0, None, None, None
+    for kind in kinds:
+        alike = [row for row in rows if row.evidence == kind]
+        predicted = [row for row in alike if not row.calibrated]
+        errors = [abs(row.error) for row in predicted]
+        yield (
+            link,
+            kind,
+            len(alike) - len(predicted),
+            len(predicted),
+            sum(not row.holds for row in predicted),
+            f"{median(errors):.1%}" if errors else None,
+            f"{max((row.error for row in predicted), key=abs):+.1%}" if errors else None,
+        )
 
 
 def _height_of(error: float) -> int:
@@ -196,7 +234,7 @@ def plot(rows: Sequence[Row]) -> str:
 
 def _mark(row: Row, x: float) -> str:
     y = _height_of(row.error)
-    colour = "#1f5fa8" if row.holds else "#d1242f"
+    colour = "#d1242f" if not row.holds else "#1f5fa8" if row.validates else "#8c959f"
     paint = f'fill="{"#fff" if row.calibrated else colour}" stroke="{colour}"'
     if abs(row.error) > _LARGEST_ERROR:
         return f'<path d="M{x} {y}m-4 0h8l-4 {-7 if row.error > 0 else 7}z" {paint}/>'
