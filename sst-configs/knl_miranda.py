@@ -28,7 +28,6 @@ if min(options.tiles, options.lines) < 1:
     raise InputError("--tiles and --lines must be at least 1")
 
 sst = sst_module()
-sst.setProgramOption("timebase", options.timebase)
 array_bytes = options.lines * LINE_BYTES
 bus = sst.Component("bus", "memHierarchy.Bus")
 bus.addParams({"bus_frequency": "1.4GHz", "drain_bus": True})

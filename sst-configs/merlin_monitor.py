@@ -18,7 +18,6 @@ base, topologies, endpoints, interfaces, targets = (
     sst_module(f"sst.merlin.{name}")
     for name in ("base", "topology", "endpoint", "interface", "targetgen")
 )
-sst_module("sst").setProgramOption("timebase", options.timebase)
 
 if options.topology == "dragonfly":
     topology = topologies.topoDragonFly()

@@ -20,7 +20,6 @@ from orrery.adapters.merlin_routing import RoutedDragonfly  # noqa: E402 (--help
 base, endpoints, interfaces, targets = (
     sst_module(f"sst.merlin.{name}") for name in ("base", "endpoint", "interface", "targetgen")
 )
-sst_module("sst").setProgramOption("timebase", options.timebase)
 
 topology = RoutedDragonfly(link_latency="10ns", seed=options.seed, **dragonfly.params_from(options))
 buffers = {"link_bw": "64GB/s", "input_buf_size": "4KiB", "output_buf_size": "4KiB"}

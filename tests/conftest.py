@@ -3,11 +3,12 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from orrery.launch import find_element_library, find_sst
-from support import BUILD, ROOT
+from support import BUILD, ROOT, execute
 
 # CI often runs as root, on fewer cores than a test has ranks.
 os.environ.update(
@@ -24,17 +25,30 @@ def _work_in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def _has_sst_16():
+    tool = shutil.which("sst-config")
+    return tool and "(16." in execute(Path(tool).with_name("sst"), "--version", status=None).stdout
+
+
 @pytest.fixture
 def sst(monkeypatch):
     """The real `sst`, set up to load this build whichever one is registered."""
     program = find_sst()
     if not program:
-        if os.environ.get("ORRERY_REQUIRE_SST") == "1" or shutil.which("sst-config"):
+        if os.environ.get("ORRERY_REQUIRE_SST") == "1" or _has_sst_16():
             pytest.fail("SST is required, but Orrery was built without it")
-        pytest.skip("SST is not installed: sst-config is not on PATH")
+        pytest.skip("SST-core 16 is not installed: its sst-config is not on PATH")
     monkeypatch.setenv("SST_LIB_PATH", str(BUILD / "lib/orrery"))
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "lib/orrery/python"))
     return program
+
+
+@pytest.fixture(params=["builtin", "sst"])
+def engine(request):
+    """The option for each engine in turn."""
+    if request.param == "sst":
+        request.getfixturevalue("sst")
+    return f"--engine={request.param}"
 
 
 @pytest.fixture

@@ -17,13 +17,6 @@ from support import ORRERY, orrery, refusal
 QUICK = ["dragonfly", "--shape=2,4,2,9", "--cycles=200"]
 
 
-@pytest.fixture(params=["builtin", "sst"])
-def engine(request):
-    if request.param == "sst":
-        request.getfixturevalue("sst")
-    return f"--engine={request.param}"
-
-
 def test_a_finished_run_is_never_replaced(engine):
     out = Path('mes résultats/a "b"')
     orrery("run", *QUICK, engine, "--out", out)

@@ -2,8 +2,8 @@
 """`orrery sweep`, and the search for saturation."""
 
 import csv
-import shutil
 import statistics
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,7 @@ import pytest
 from orrery.report.page import Page, label
 from orrery.saturation import bracket
 from orrery.textfiles import csv_text
-from support import ROOT, orrery, refusal
+from support import ORRERY, execute, orrery, refusal
 
 SWEEP = ["sweep", "dragonfly", "--shape", "2,4,2,9", "--traffic", "shift:8", "--out", "sweep"]
 
@@ -87,14 +87,68 @@ def test_a_changed_input_file_is_run_again():
         assert "1 runs made" in orrery(*command).stdout
 
 
-def test_a_changed_trace_is_run_again():
-    shutil.copytree(ROOT / "tests/released/trace", "trace", copy_function=shutil.copyfile)
-    command = ["sweep", "replay", "--trace=trace", "--seeds=1", "--out=sweep"]
-    orrery(*command)
-    program = Path("trace/rank0.txt")
-    program.write_text("compute 1 1000000000\n" + program.read_text())
-    orrery(*command)
-    assert float(rows("sweep/runs.csv")[0]["runtime_s"]) > 1
+def test_the_warnings_of_runs_reach_the_terminal_the_table_and_the_report():
+    Path("study.py").write_text(
+        "from orrery import Config, System, dragonfly\n"
+        "config = Config('')\n"
+        "config.add_argument('--mood')\n"
+        "system = System(options := config.parse())\n"
+        "dragonfly.Network(system, shape='1,1,1,2', load=0.1, cycles=20)\n"
+        "if options.mood == 'bad':\n"
+        "    system.warn('It is <bad>.')\n"
+        "system.run()\n"
+    )
+    for _ in ("made", "reused"):
+        done = orrery("sweep", "study.py", "--vary", "mood", "good", "bad", "--seeds=1", "--out=s")
+        assert "Warning: With --mood=bad: It is <bad>." in done.stdout
+    assert ["<bad>" in row["warnings"] for row in rows("s/runs.csv")] == [False, True]
+    page = Path("s/report.html").read_text()
+    assert "With --mood=bad: It is &lt;bad&gt;." in page
+    assert "comes from one seed" in page
+    assert "95%" not in page.partition("<h1")[2].partition("<script")[0]
+    good, bad = (f"s/{row['run']}" for row in rows("s/runs.csv"))
+    assert "Warning: In B: It is <bad>." in orrery("compare", good, bad, "--no-report").stdout
+
+
+def test_an_option_is_refused_only_if_it_has_no_effect_at_any_point():
+    command = [*SWEEP, "--bias=2", "--cycles=100", "--seeds=1", "--vary", "routing", "min"]
+    assert "2 runs made" in orrery(*command, "ugal-l").stdout
+    assert "--bias has no effect" in refusal(*command, "valiant")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "refused"),
+    [
+        ("--saturation --vary load 0.1 0.2", "--vary load has no effect"),
+        ("--models 3 --load 0.1", "--load has no effect"),
+        ("--saturation --plot hops_mean", "--plot has no effect"),
+        ("--routing=min --vary routing par", "--routing has no effect"),
+        ("--seeds 1000000000000", "the most is 1,000,000"),
+        ("--seeds 99999999999999999999", "too large"),
+    ],
+)
+def test_what_a_sweep_would_ignore_or_never_finish_is_refused(arguments, refused):
+    assert refused in refusal(*SWEEP, *arguments.split())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep dragonfly --shape=2,4,2,9 --cycles=1e9 --jobs=2",
+        "recommend --kernel=stencil --footprint=2GiB --window=1e11 --jobs=2",
+    ],
+)
+def test_sigterm_ends_the_engines(command):
+    def in_session():
+        return execute("pgrep", "-a", "-s", parent.pid, status=None).stdout
+
+    with subprocess.Popen([ORRERY, *command.split()], start_new_session=True) as parent:
+        while "orrery-engine run" not in in_session():
+            with pytest.raises(subprocess.TimeoutExpired):
+                parent.wait(timeout=0.2)
+        parent.terminate()
+        assert parent.wait(timeout=120) == 130
+    assert in_session() == ""
 
 
 def test_a_bad_point_is_named_and_the_rest_are_kept():

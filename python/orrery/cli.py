@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from orrery import native
-from orrery.errors import InputError, OrreryError, announce, discard_output
+from orrery import forgotten_run, native
+from orrery.errors import InputError, OrreryError, announce, discard_output, escape_unprintable_text
+from orrery.processes import stop_children_on_signals
 
 COMMAND_DIR = Path(__file__).parent / "commands"
 
@@ -45,11 +46,14 @@ def dispatch(name: str, arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    escape_unprintable_text()
+    stop_children_on_signals()
+    forgotten_run.skip_check_at_exit()
     try:
         dispatch(name, rest)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         discard_output()
-    except (OrreryError, OSError, KeyboardInterrupt) as error:
+    except (OrreryError, OSError, KeyboardInterrupt, MemoryError, UnicodeEncodeError) as error:
         return announce(error) or 1
     return 0

@@ -4,13 +4,14 @@
 import argparse
 import contextlib
 import json
+import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from orrery import native
+from orrery import native, sst_graph
 from orrery.errors import InputError, exit_on_uncaught_errors
 from orrery.options import Options
 from orrery.processes import usable_cores
@@ -25,6 +26,8 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         settings.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
         super().__init__(allow_abbrev=False, **settings)
+        self.register("type", int, _integer)
+        self.register("type", float, _finite)
         self._sections: dict[str, argparse._ArgumentGroup] = {}
 
     def error(self, message: str) -> NoReturn:
@@ -109,11 +112,27 @@ class Config(Parser):
     def parse(self, arguments: Sequence[str] | None = None) -> Options:
         if arguments is None and ARGUMENTS_VARIABLE in os.environ:
             arguments = json.loads(os.environ.pop(ARGUMENTS_VARIABLE))
-        return super().parse(arguments)
+        options = super().parse(arguments)
+        if sst_graph.under_sst():
+            sst_graph.check_launch()
+            sst_graph.agree_on_timebase(options)
+        return options
 
 
 def script_name() -> str:
     return Path(getattr(sys.modules["__main__"], "__file__", "run")).stem
+
+
+def _integer(text: str) -> int:
+    if abs(value := int(text)) >= 2**63:
+        raise argparse.ArgumentTypeError(f"{text} is too large; the most is 2^63 - 1")
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number")
+    return value
 
 
 def _as_given(text: str) -> str:

@@ -1,15 +1,105 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The files that a run reads, so that a stored run is reused only while they are unchanged."""
+"""What a run reads, so that a sweep reuses the run only while all of that is unchanged."""
 
+import json
 import os
+import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, Literal
 
-_read: set[str] = set()
+#: How a run depends on an input:
+#:   tree       on a file's content, or on that of every file below a folder
+#:   files      on a file's content, or on that of the files directly in a folder
+#:   listing    on the names in a folder
+#:   existence  on whether there is such a path
+#:   variable   on the value of an environment variable
+Kind = Literal["tree", "files", "listing", "existence", "variable"]
+
+_read: set[tuple[Kind, str]] = set()
+_written: set[str] = set()
+_is_watching = False
 
 
 def note(path: str | Path) -> None:
     """Count a file, or a folder with all that it holds, among what this run has read.
 
-    Only what C++ or a library opens needs this. Python's own reads are seen without it.
+    Only what C++ or a library opens needs this, and only if no option or parameter names it.
     """
-    _read.add(os.path.abspath(path))
+    _note("tree", path)
+
+
+def note_named(words: Iterable[str]) -> None:
+    """Count every path that these values name, alone or as in ``--x=PATH`` and ``matrix:PATH``."""
+    if not _is_watching:
+        return
+    for word in set(words):
+        value = word.partition("=")[2] if word.startswith("-") else word
+        for name in (value, value.partition(":")[2]):
+            if name and os.access(name, os.F_OK):
+                _note("files", name)
+
+
+def watch() -> None:
+    """From now on, note the files, folders and variables that Python code reads."""
+    global _is_watching
+    _is_watching = True
+    sys.addaudithook(_on_audit_event)
+    # Python has no audit event for these two.
+    os.stat = _noting_existence(os.stat)
+    os.environ.__class__ = _WatchedEnvironment
+
+
+def save(path: Path) -> None:
+    """Write what has been read as a JSON list. What the run wrote itself is no input."""
+    for module in list(sys.modules.values()):
+        source = getattr(module, "__file__", None)
+        if source and module.__name__.partition(".")[0] not in sys.stdlib_module_names:
+            _note("files", source)
+    read = sorted((kind, name) for kind, name in _read if name not in _written)
+    path.write_text(json.dumps(read), encoding="utf-8")
+
+
+def _absolute(path: Any) -> str:
+    return os.path.abspath(os.fsdecode(path))
+
+
+def _note(kind: Kind, path: object) -> None:
+    if isinstance(path, str | bytes | os.PathLike):  # It may also be an open descriptor.
+        _read.add((kind, _absolute(path)))
+
+
+def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "subprocess.Popen":
+        note_named(map(os.fsdecode, arguments[1]))
+    if event not in ("open", "os.listdir", "os.scandir") or isinstance(arguments[0], int):
+        return
+    # An import lists whole folders, and opens caches. `save` notes the modules' sources instead.
+    caller = sys._getframe().f_back
+    if caller and "importlib" in caller.f_code.co_filename:
+        return
+    if event != "open":
+        _note("listing", arguments[0] or ".")
+    elif arguments[2] & (os.O_TRUNC | os.O_EXCL):
+        if ("files", _absolute(arguments[0])) not in _read:
+            _written.add(_absolute(arguments[0]))
+    elif not arguments[2] & os.O_WRONLY:
+        _note("files", arguments[0])
+
+
+def _noting_existence(stat: Callable[..., os.stat_result]) -> Callable[..., os.stat_result]:
+    def noting(path: object, **settings: object) -> os.stat_result:
+        _note("existence", path)
+        return stat(path, **settings)
+
+    return noting
+
+
+class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
+    def __getitem__(self, name: str) -> Any:
+        _read.add(("variable", name))
+        return super().__getitem__(name)
+
+    def copy(self) -> dict[str, str]:
+        """A copy for a child process does not make the run depend on every variable."""
+        return {name: os._Environ.__getitem__(self, name) for name in self}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Starts config scripts on either engine."""
 
+import hashlib
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from orrery.config import ARGUMENTS_VARIABLE
 from orrery.errors import InputError
 from orrery.processes import output_of
 from orrery.runs import Run
+from orrery.sst_graph import RANKS_VARIABLE
 from orrery.system import OUT_VARIABLE
 
 CONFIG_DIR = native.LIBRARY_DIR / "configs"
@@ -50,11 +52,15 @@ def sst_settings(sst: Path) -> list[tuple[str, str]]:
     return re.findall(r"^(\w+)=(.*)$", listing.stdout, re.MULTILINE)
 
 
-def find_element_library(sst: Path, name: str) -> Path | None:
-    """Where plain ``sst`` finds a library, by the name that ``sst-info`` gives it."""
+def _library_folders(sst: Path) -> list[Path]:
     registered = [value for key, value in sst_settings(sst) if key.endswith("LIBDIR")]
     folders = [*os.environ.get("SST_LIB_PATH", "").split(os.pathsep), *registered]
-    paths = (Path(folder, f"lib{name}.so") for folder in folders if folder)
+    return [Path(folder) for folder in folders if folder]
+
+
+def find_element_library(sst: Path, name: str) -> Path | None:
+    """Where plain ``sst`` finds a library, by the name that ``sst-info`` gives it."""
+    paths = (folder / f"lib{name}.so" for folder in _library_folders(sst))
     return next((path for path in paths if path.exists()), None)
 
 
@@ -85,6 +91,19 @@ class Engine:
     def name(self) -> str:
         return "sst" if self.sst else "builtin"
 
+    def installation_digest(self) -> str:
+        """It changes when Orrery does, and under SST when that or an element library is rebuilt."""
+        digest = hashlib.sha256(repr(self).encode())
+        for path in sorted(native.LIBRARY_DIR.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                digest.update(path.read_bytes())
+        if self.sst:
+            folders = set(_library_folders(self.sst)) - {native.LIBRARY_DIR}
+            theirs = [self.sst, *(path for folder in folders for path in folder.glob("*.so"))]
+            stamps = sorted((path, path.stat().st_mtime_ns) for path in theirs if path.exists())
+            digest.update(repr(stamps).encode())
+        return digest.hexdigest()
+
     def command(self, config: Path, arguments: Sequence[str]) -> list[str]:
         if not self.sst:
             return [sys.executable, str(config), *arguments]
@@ -109,6 +128,8 @@ class Engine:
             "SST_LIB_PATH": os.pathsep.join(filter(None, libraries)),
             ARGUMENTS_VARIABLE: json.dumps(list(arguments)),
             OUT_VARIABLE: str(out),
+            RANKS_VARIABLE: str(self.ranks),
+            "PYTHONUTF8": "1",
             # For what a config starts, since the Python inside SST lacks our packages.
             "ORRERY_PYTHON": sys.executable,
         }

@@ -25,19 +25,22 @@ def engine_program() -> Path:
 def as_text(params: Mapping[str, object]) -> dict[str, str]:
     """Parameters as the elements read them. None leaves one at its default."""
     return {
-        name: ("on" if value else "off") if isinstance(value, bool) else str(value)
+        name: ("on" if value else "off") if isinstance(value, bool) else _as_utf8(str(value))
         for name, value in params.items()
         if value is not None
     }
 
 
-def encode(request: object) -> str:
-    text = json.dumps(request, ensure_ascii=False)
+def _as_utf8(text: str) -> str:
+    """Under an ASCII locale, Python holds the other bytes of an argument as surrogates."""
     try:
-        text.encode()
-    except UnicodeEncodeError as error:
+        return text if text.isascii() else text.encode(errors="surrogateescape").decode()
+    except UnicodeError as error:
         raise InputError("an option or a file name is not valid UTF-8") from error
-    return text
+
+
+def encode(request: object) -> str:
+    return _as_utf8(json.dumps(request, ensure_ascii=False))
 
 
 def ask(*words: str, request: object = None) -> bytes:

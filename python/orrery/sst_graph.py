@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Hands a system's graph to SST. Only for scripts that ``sst`` is running."""
 
+import argparse
 import importlib
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +12,9 @@ from orrery.errors import InputError
 
 #: Long enough to leave SST's lookahead to the models' own links.
 LONG_LATENCY = "1us"
+#: How many MPI ranks `orrery run` asked for.
+RANKS_VARIABLE = "ORRERY_SST_RANKS"
+_SST_TIMEBASE = "1ps"
 
 
 def under_sst() -> bool:
@@ -38,6 +43,41 @@ def partitions() -> int:
 
 def timebase() -> str:
     return str(sst_module().getProgramOptions()["timebase"])
+
+
+def agree_on_timebase(options: argparse.Namespace) -> str:
+    """Give SST the config's timebase, unless SST's command line or the script has chosen one."""
+    sst = sst_module()
+    wanted = str(getattr(options, "timebase", _SST_TIMEBASE))
+    if timebase() == _SST_TIMEBASE:
+        sst.setProgramOption("timebase", wanted)  # SST ignores this after its own --timebase.
+    chosen = timebase()
+    if chosen == wanted or not hasattr(options, "timebase"):
+        return chosen
+    if "timebase" in getattr(options, "given", ()) and sst.UnitAlgebra(chosen) != sst.UnitAlgebra(
+        wanted
+    ):
+        raise InputError(
+            f"--timebase is {wanted}, but SST's own timebase is set to {chosen}; give only one"
+        )
+    options.timebase = chosen
+    return chosen
+
+
+def check_launch() -> None:
+    """Refuse the ways of starting SST in which several processes would each build the system."""
+    sst = sst_module()
+    ranks, asked = sst.getMPIRankCount(), int(os.environ.get(RANKS_VARIABLE, 1))
+    if ranks < asked:
+        raise InputError(
+            f"--sst-ranks is {asked}, but each sst runs alone: it was built without MPI, or with "
+            "another MPI than that of mpirun; use --sst-threads"
+        )
+    if ranks > 1 and sst.getProgramOptions()["parallel-load"] != "NONE":
+        raise InputError(
+            "sst --parallel-load runs the config on every rank, but Orrery's builders make the "
+            "whole graph on one; leave that option out"
+        )
 
 
 def hand_over(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orrery import native, sst_graph
+from orrery import forgotten_run, inputs, native, sst_graph
 from orrery.config import script_name
 from orrery.errors import InputError
 from orrery.options import Options, no_effect
@@ -62,14 +62,20 @@ class System:
     warnings: list[str] = field(default_factory=list, init=False)
     _handed_over: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        if under_sst():
+            sst_graph.check_launch()
+
     @property
     def seed(self) -> int:
         return int(getattr(self.options, "seed", 1))
 
-    @property
+    @functools.cached_property
     def timebase(self) -> str:
         if self.guest and not hasattr(self.options, "timebase"):
             return sst_graph.timebase()
+        if under_sst():
+            return sst_graph.agree_on_timebase(self.options)
         return str(getattr(self.options, "timebase", "1ps"))
 
     @property
@@ -108,6 +114,7 @@ class System:
         own = native.as_text({"seed": self.seed, **(params or {})})
         component = Component(name, element, own, [shared] if shared else [], place)
         self.components[name] = component
+        forgotten_run.note_built()
         return component
 
     def link(self, left: Port, right: Port, latency: str) -> None:
@@ -169,6 +176,7 @@ class System:
 
     def graph(self) -> dict[str, Any]:
         """The system in SST's JSON model format."""
+        forgotten_run.note_run()
 
         def end(port: Port, latency: str) -> dict[str, str]:
             return {"component": port[0].name, "port": port[1], "latency": latency}
@@ -197,6 +205,10 @@ class System:
 
     def recorder_params(self, out: str | Path | None = None) -> dict[str, str]:
         """Check every component, and return the parameters that describe the run directory."""
+        own = (component.params for component in self.components.values())
+        inputs.note_named(
+            value for params in (*own, *self.shared_params.values()) for value in params.values()
+        )
         description = {
             "config": script_name(),
             "seed": self.seed,
@@ -205,17 +217,20 @@ class System:
             "facts": self.facts,
             "warnings": self.warnings,
         }
-        return {
-            "out": str(Path(out) if out else self.folder),
-            "description": json.dumps(description, default=str),
-            "headline": "\n".join(self.headline),
-        }
+        return native.as_text(
+            {
+                "out": Path(out) if out else self.folder,
+                "description": json.dumps(description, default=str, ensure_ascii=False),
+                "headline": "\n".join(self.headline),
+            }
+        )
 
     def run(self, out: str | Path | None = None) -> Path:
         """Run the system, and return its run directory.
 
         Under ``sst`` this hands the graph over, and the run starts when the script ends.
         """
+        forgotten_run.note_run()
         if not self.components:
             raise InputError("the system has no components")
         recorder = self.recorder_params(out)

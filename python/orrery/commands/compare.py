@@ -26,7 +26,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--thorough", action="store_true", help="Include the analyses that can take minutes."
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse(arguments)
+    if options.no_report:
+        options.refuse("the page, which --no-report leaves out", "thorough")
     a, b = Run(options.a), Run(options.b)
     if options.out and os.path.lexists(options.out):
         raise _taken(options.out)

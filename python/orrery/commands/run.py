@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from orrery import dragonfly
+from orrery import dragonfly, forgotten_run
 from orrery.config import Parser
 from orrery.errors import OrreryError
 from orrery.launch import Engine, find_config
@@ -26,7 +26,7 @@ SHOWCASE = "machine"
 
 
 def _unnamed_config(arguments: Sequence[str]) -> str:
-    """Commands such as `orrery run --load 0.3` have always meant the Dragonfly."""
+    """A command such as `orrery run --load 0.3` means the Dragonfly."""
     parser = Parser(add_help=False)
     parser.add_argument("--seed")
     if not parser.parse_known_args(arguments)[1]:
@@ -73,6 +73,9 @@ def main(arguments: Sequence[str]) -> None:
         else:
             os.environ[OUT_VARIABLE] = str(out)
             run_script(config, rest)
+            forgotten_run.check()
+            if not forgotten_run.has_run():
+                print(f"{config} has ended. It ran no system, so it leaves no run directory.")
     finally:
         if not options.out:
             with contextlib.suppress(OSError):

@@ -1,26 +1,30 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Run a config over a grid of options and seeds, on all cores, and plot the results.
 
-  orrery sweep dragonfly --vary routing min ugal-l --vary load 0.1:0.9:0.1 --saturation
+  orrery sweep dragonfly --vary routing min ugal-l --vary load 0.1:0.9:0.1
+  orrery sweep dragonfly --vary routing min ugal-l --saturation
 
 Options that are not listed here go to every run. The same command again resumes the sweep.
 """
 
-import argparse
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orrery.config import Parser
 from orrery.errors import INTERRUPTED_STATUS, InputError, OrreryError
 from orrery.launch import Engine, find_config
+from orrery.options import Options, no_effect
 from orrery.runs import Run
 from orrery.sweep import grid, output
-from orrery.sweep.runner import Runner, fingerprint
+from orrery.sweep.runner import Runner
+from orrery.sweep.store import Store, short_hash
 from orrery.textfiles import markdown_table
 
+_MOST_WARNINGS = 10
 
-def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+
+def _parse(arguments: Sequence[str]) -> tuple[Options, list[str]]:
     parser = Parser(
         prog="orrery sweep", usage="%(prog)s CONFIG [options] [config options]", description=__doc__
     )
@@ -57,7 +61,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
         "--out", type=Path, metavar="DIR", help="Default: one for this sweep in orrery-runs/."
     )
     parser.add_batch_options()
-    options, fixed = parser.parse_known_args(arguments)
+    options, fixed = parser.parse_known(arguments)
     if min(options.seeds, options.jobs) < 1:
         raise InputError("--seeds and --jobs must be at least 1")
     if options.out and Run.is_finished(options.out):
@@ -65,25 +69,46 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     return options, [word for word in fixed if word != "--"]
 
 
+def _refuse_overridden(
+    options: Options, fixed: Sequence[str], axes: Mapping[str, Sequence[str]]
+) -> None:
+    """The grid and the search for saturation replace what they set, in every run."""
+    names = {word[2:].partition("=")[0].replace("-", "_") for word in fixed if word[:2] == "--"}
+    for name in sorted(names & axes.keys()):
+        flag = name.replace("_", "-")
+        raise no_effect(f"--{flag}", f"a sweep without --vary {flag}")
+    if options.saturation or options.models:
+        needs = "a sweep without --saturation or --models, whose search chooses the loads itself"
+        options.refuse(needs, "plot")
+        if "load" in axes or "load" in names:
+            raise no_effect("--vary load" if "load" in axes else "--load", needs)
+
+
+def _print_warnings(samples: Sequence[grid.Sample]) -> None:
+    warnings = output.warnings_of(samples)
+    for warning in warnings[:_MOST_WARNINGS]:
+        print("Warning:", warning)
+    if len(warnings) > _MOST_WARNINGS:
+        print(f"Warning: the report has {len(warnings) - _MOST_WARNINGS} more warnings.")
+
+
 def main(arguments: Sequence[str]) -> None:
     options, fixed = _parse(arguments)
     config = find_config(options.config)
     axes = grid.read_axes(options.vary)
-    seeds = range(options.seed, options.seed + options.seeds)
-    identity = fingerprint(config, [*fixed, repr(axes)])[:8]
+    _refuse_overridden(options, fixed, axes)
+    seeds = grid.read_seeds(options.seed, options.seeds, axes)
+    identity = short_hash(config.resolve(), fixed, axes)[:8]
     folder = options.out or Path(f"orrery-runs/sweep-{config.stem}-{identity}")
-    runner = Runner(
-        config, fixed, Engine.named(options.engine), folder, options.jobs, options.models
-    )
+    store = Store(config, Engine.named(options.engine), folder)
+    runner = Runner(store, fixed, options.jobs, options.models)
 
-    searching = options.saturation or options.models
     runs, rates = [], []
     try:
-        if "load" in axes or not searching:
+        if options.saturation or options.models:
+            rates = runner.sample_all("searches", runner.saturation, grid.points(axes), seeds)
+        else:
             runs = runner.sample_all("runs", runner.metrics, grid.points(axes), seeds)
-        if searching:
-            others = grid.points({name: values for name, values in axes.items() if name != "load"})
-            rates = runner.sample_all("searches", runner.saturation, others, seeds)
     except KeyboardInterrupt:
         raise OrreryError(
             "interrupted; the same command resumes the sweep", INTERRUPTED_STATUS
@@ -112,6 +137,7 @@ def main(arguments: Sequence[str]) -> None:
         print(markdown_table(*output.summary_table(rates, grid.value_names(rates))))
     elif shown := output.headline_metrics(names, options.plot):
         print(markdown_table(*output.summary_table(runs, shown)))
+    _print_warnings([*runs, *rates])
     print(f"{runner.made} runs made and {runner.reused} reused; the CSV files are in {folder}")
     print("Report:", folder / output.REPORT_FILE)
     if failures:

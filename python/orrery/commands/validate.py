@@ -7,7 +7,6 @@ in full take most of an hour of CPU time; docs/validation.md is the result.
 
 import argparse
 import contextlib
-import hashlib
 import os
 import shutil
 import sys
@@ -15,7 +14,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from orrery import native, validation, validation_page
+from orrery import validation, validation_page
 from orrery.config import Parser
 from orrery.errors import InputError, OrreryError
 from orrery.launch import Engine
@@ -95,11 +94,7 @@ def _show(family: str, row: Row) -> None:
 
 def _work_folder(engine: Engine) -> Path:
     """Its name changes with the engine and the installation, so that no stale run is resumed."""
-    digest = hashlib.sha256(repr(engine).encode())
-    for path in sorted(native.LIBRARY_DIR.rglob("*")):
-        if path.is_file() and path.suffix != ".pyc":
-            digest.update(path.read_bytes())
-    return Path("orrery-runs", f"validation-{digest.hexdigest()[:12]}")
+    return Path("orrery-runs", f"validation-{engine.installation_digest()[:12]}")
 
 
 def _measure_and_store(engine: Engine, options: argparse.Namespace) -> list[Row]:

@@ -89,8 +89,13 @@ def _about(run: Run) -> str:
     return f"{run.folder}: {config}, seed {seed}, engine {engine}, Orrery {version}"
 
 
+def _warnings(a: Run, b: Run) -> list[str]:
+    return [f"In {name}: {text}" for name, run in (("A", a), ("B", b)) for text in run.warnings]
+
+
 def comparison_text(a: Run, b: Run, everything: bool = False) -> str:
     lines = [f"A  {_about(a)}", f"B  {_about(b)}"]
+    lines += [f"Warning: {warning}" for warning in _warnings(a, b)]
     for table in _tables(a, b):
         if table.rows and (everything or not table.minor):
             lines += ["", table.title, *_aligned([table.headings, *table.rows])]
@@ -115,6 +120,8 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 def comparison_page(a: Run, b: Run, thorough: bool = False) -> Page:
     page = Page("Comparison of two runs", wide=True)
     page.tiles({_about(a): "A", _about(b): "B"})
+    for warning in _warnings(a, b):
+        page.warning(warning)
     for table in _tables(a, b):
         if table.rows and table.minor:
             page.table(table.headings, table.rows, folded=f"{table.title} ({len(table.rows)})")

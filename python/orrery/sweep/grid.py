@@ -18,6 +18,7 @@ from orrery.errors import InputError
 Point = Mapping[str, str]
 
 _MOST_POINTS = 100_000
+_MOST_RUNS = 1_000_000
 _RANGE = re.compile(r"(-?[\d.]+):(-?[\d.]+):(-?[\d.]+)([A-Za-z/%]*)")
 
 
@@ -50,6 +51,12 @@ def read_axes(varied: Sequence[Sequence[str]]) -> dict[str, list[str]]:
     return axes
 
 
+def read_seeds(first: int, count: int, axes: Mapping[str, Sequence[str]]) -> range:
+    if (runs := count * math.prod(map(len, axes.values()))) > _MOST_RUNS:
+        raise InputError(f"--seeds {count} makes {runs:,} runs, but the most is {_MOST_RUNS:,}")
+    return range(first, first + count)
+
+
 def points(axes: Mapping[str, Sequence[str]]) -> list[Point]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
@@ -73,6 +80,7 @@ class Sample:
     point: Point
     seed: int
     values: Mapping[str, float]
+    warnings: Sequence[str] = ()
     #: The run directory within the sweep's, if the values come from one run.
     folder: str = ""
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from orrery.launch import as_options
 from orrery.report.page import COLOURS, Page, Trace, label
 from orrery.sweep.grid import Estimate, Point, Sample, Summary, summarize, value_names
 from orrery.textfiles import csv_text, readable, write_whole
@@ -54,13 +55,28 @@ def replacing(folder: Path) -> Iterator[Path]:
 def write_samples(path: Path, samples: Sequence[Sample]) -> None:
     names = value_names(samples)
     with_folders = bool(samples[0].folder)
-    rows = [
-        [*s.point.values(), s.seed, *map(s.values.get, names), *[s.folder] * with_folders]
-        for s in samples
+    rows: list[list[object]] = [
+        [*samples[0].point, "seed", *names, *["run"] * with_folders, "warnings"]
     ]
-    write_whole(
-        path, csv_text([[*samples[0].point, "seed", *names, *["run"] * with_folders], *rows])
-    )
+    for sample in samples:
+        rows.append([*sample.point.values(), sample.seed, *map(sample.values.get, names)])
+        rows[-1] += [*[sample.folder] * with_folders, " ".join(sample.warnings)]
+    write_whole(path, csv_text(rows))
+
+
+def warnings_of(samples: Sequence[Sample]) -> list[str]:
+    """Each warning of the runs once, with the points that gave it."""
+    given_at: dict[str, dict[str, None]] = {}
+    for sample in samples:
+        for warning in sample.warnings:
+            given_at.setdefault(warning, {})[" ".join(as_options(sample.point))] = None
+    point_count = len({tuple(sample.point.values()) for sample in samples})
+    lines = []
+    for warning, points in given_at.items():
+        first, *others = points
+        more = f" and at {len(others)} more point(s)" if others else ""
+        lines.append(warning if len(points) == point_count else f"With {first}{more}: {warning}")
+    return lines
 
 
 def write_summary(path: Path, samples: Sequence[Sample]) -> None:
@@ -112,9 +128,14 @@ def write_report(
     page = Page(title, command)
     if failures:
         page.text(f"This sweep is not whole: {failures}")
-    page.text(
-        "Each point is a mean over the seeds, and each bar through it a 95% confidence interval."
-    )
+    for warning in warnings_of([*runs, *rates]):
+        page.warning(warning)
+    if len({sample.seed for sample in (*runs, *rates)}) > 1:
+        page.text(
+            "Each point is a mean over the seeds. A bar through it is a 95% confidence interval."
+        )
+    else:
+        page.text("Each point comes from one seed. More --seeds would show how much it varies.")
     if rates:
         names = value_names(rates)
         page.heading("Saturation")
@@ -151,15 +172,9 @@ def _caption(point: Point) -> str:
 
 def _trace(summaries: Sequence[Summary], metric: str, xs: Sequence[object], name: str) -> Trace:
     estimates = [summary.estimates.get(metric) for summary in summaries]
-    return {
-        "name": label(name),
-        "x": xs,
-        "y": [estimate and estimate.mean for estimate in estimates],
-        "error_y": {
-            "array": [estimate and estimate.margin for estimate in estimates],
-            "thickness": 1,
-        },
-    }
+    margins = [estimate and estimate.margin for estimate in estimates]
+    trace = {"name": label(name), "x": xs, "y": [e and e.mean for e in estimates]}
+    return {**trace, "error_y": {"array": margins, "thickness": 1}} if any(margins) else trace
 
 
 def _is_number(text: str) -> bool:

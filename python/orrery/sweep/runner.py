@@ -2,98 +2,84 @@
 """Runs the points of a sweep, each at most once however often the sweep is started."""
 
 import contextlib
-import functools
-import hashlib
-import json
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from orrery import native
 from orrery.errors import INTERRUPTED_STATUS, InputError, OrreryError
-from orrery.launch import Engine, as_options
+from orrery.launch import as_options
+from orrery.options import refused_option
 from orrery.progress import Progress
 from orrery.runs import Run
 from orrery.saturation import saturation_rate
 from orrery.sweep.grid import Point, Sample
-from orrery.workload.trace import INDEX_FILE
+from orrery.sweep.store import Store
 
 
-def fingerprint(config: Path, arguments: Sequence[str]) -> str:
-    """Changes with the version, the script, its options, the files that they name, and plugins."""
-    digest = hashlib.sha256(json.dumps([native.catalog()["version"], *arguments]).encode())
-    words = [argument.split("=", 1)[-1] for argument in arguments]
-    plugins = os.environ.get("ORRERY_PLUGINS", "").split(":")
-    for name in [str(config), *words, *(word.partition(":")[2] for word in words), *plugins]:
-        trace = os.path.dirname(name) if os.path.basename(name) == INDEX_FILE else name
-        if name and os.path.isfile(os.path.join(trace, INDEX_FILE)):
-            digest.update(_digest_of(Path(trace), "*"))
-        elif os.path.isfile(name):
-            digest.update(Path(name).read_bytes())
-        elif name and os.path.isdir(name):  # An OTF2 archive's anchor holds a number of its own.
-            digest.update(_digest_of(Path(name), "*.otf2"))
-    return digest.hexdigest()[:16]
+@dataclass
+class Task:
+    point: Point
+    seed: int
+    #: Options that have no effect at this point, but may have one at others.
+    tolerated: set[str] = field(default_factory=set)
+    outcome: Sample | OrreryError | None = None
 
-
-@functools.cache
-def _digest_of(folder: Path, pattern: str) -> bytes:
-    files = filter(Path.is_file, sorted(folder.glob(pattern)))
-    return b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)
+    @property
+    def refused(self) -> str | None:
+        """The option for whose lack of effect the latest attempt failed."""
+        return refused_option(self.outcome) if isinstance(self.outcome, OrreryError) else None
 
 
 @dataclass
 class Runner:
-    config: Path
+    store: Store
     fixed: Sequence[str]
-    engine: Engine
-    folder: Path
     jobs: int
     #: The throughput models to put beside each saturation rate.
     models: Sequence[int] = ()
     made: int = field(default=0, init=False)
     reused: int = field(default=0, init=False)
     failures: list[OrreryError] = field(default_factory=list, init=False)
-    _stopping: threading.Event = field(default_factory=threading.Event, init=False)
     _counting: threading.Lock = field(default_factory=threading.Lock, init=False)
 
-    def run(self, options: Mapping[str, object]) -> Run:
-        if self._stopping.is_set():
-            raise OrreryError("interrupted", INTERRUPTED_STATUS)
+    def _run(self, task: Task, **changes: object) -> Run:
+        options: Mapping[str, object] = {**task.point, "seed": task.seed, **changes}
         arguments = [*self.fixed, *as_options(dict(sorted(options.items())))]
-        out = self.folder / "runs" / fingerprint(self.config, arguments)
-        found = Run.is_finished(out)
-        run = Run(out) if found else self.engine.run_quietly(self.config, arguments, out)
+        run, found = self.store.run(arguments, task.tolerated)
         with self._counting:
             self.reused += found
             self.made += not found
         return run
 
-    def metrics(self, point: Point, seed: int) -> Sample:
-        run = self.run({**point, "seed": seed})
-        return Sample(point, seed, run.metrics, str(run.folder.relative_to(self.folder)))
+    def metrics(self, task: Task) -> Sample:
+        run = self._run(task)
+        folder = str(run.folder.relative_to(self.store.folder))
+        return Sample(task.point, task.seed, run.metrics, run.warnings, folder)
 
-    def saturation(self, point: Point, seed: int) -> Sample:
+    def saturation(self, task: Task) -> Sample:
+        warnings: list[str] = []
+
         def metrics_at(load: float) -> Mapping[str, float]:
-            metrics = self.run({**point, "seed": seed, "load": load}).metrics
-            if "sustained_share" not in metrics:
+            run = self._run(task, load=load)
+            if "sustained_share" not in run.metrics:
                 raise InputError(
-                    f"--saturation needs the metric sustained_share, which {self.config} lacks"
+                    f"--saturation needs the metric sustained_share; {self.store.config} lacks it"
                 )
-            return metrics
+            warnings.extend(run.warnings)
+            return run.metrics
 
-        modelled = self._modelled(point, seed) if self.models else {}
+        modelled = self._modelled(task) if self.models else {}
         rate = saturation_rate(metrics_at, guess=modelled.get("model_3"))
-        return Sample(point, seed, {"saturation_rate": rate, **modelled})
+        values = {"saturation_rate": rate, **modelled}
+        return Sample(task.point, task.seed, values, list(dict.fromkeys(warnings)))
 
-    def _modelled(self, point: Point, seed: int) -> dict[str, float]:
+    def _modelled(self, task: Task) -> dict[str, float]:
         from orrery.dragonfly.model import ModelTooLargeError, ugal_throughput
         from orrery.dragonfly.options import params_of
 
         # A run of two cycles shows which network the config builds from these options.
-        params = params_of(self.run({**point, "seed": seed, "cycles": 2, "warmup": 1}))
+        params = params_of(self._run(task, cycles=2, warmup=1))
         rates = {}
         for model in self.models:
             with contextlib.suppress(ModelTooLargeError):
@@ -103,30 +89,47 @@ class Runner:
     def sample_all(
         self,
         what: str,
-        measure: Callable[[Point, int], Sample],
+        measure: Callable[[Task], Sample],
         points: Sequence[Point],
         seeds: Sequence[int],
     ) -> list[Sample]:
-        """A point that fails is noted in ``failures``, and the others go on."""
+        """A point that fails is noted in ``failures``, and the others go on.
 
-        def attempt(task: tuple[Point, int]) -> Sample | OrreryError:
+        An option is refused only if it has no effect at any point. So a sweep can set UGAL's
+        ``--bias`` and still have minimal routing among its points.
+        """
+        pending = tasks = [Task(point, seed) for point in points for seed in seeds]
+        while pending:
+            self._attempt_all(what, measure, pending)
+            pending = [task for task in tasks if task.refused]
+            for name in {str(task.refused) for task in pending}:
+                if all(name == task.refused or name in task.tolerated for task in tasks):
+                    raise next(_error_of(task) for task in pending if task.refused == name)
+            pending = [task for task in pending if task.refused not in task.tolerated]
+            for task in pending:
+                task.tolerated.add(str(task.refused))
+        self.failures += [_error_of(task) for task in tasks if not isinstance(task.outcome, Sample)]
+        return [task.outcome for task in tasks if isinstance(task.outcome, Sample)]
+
+    def _attempt_all(
+        self, what: str, measure: Callable[[Task], Sample], tasks: Sequence[Task]
+    ) -> None:
+        def attempt(task: Task) -> None:
             made_before = self.made
             try:
-                return measure(*task)
+                task.outcome = measure(task)
             except OrreryError as error:
                 if error.status == INTERRUPTED_STATUS:
                     raise KeyboardInterrupt from None
-                where = " ".join(as_options({**task[0], "seed": task[1]}))
-                return OrreryError(f"with {where}: {error}", error.status)
+                task.outcome = error
             finally:
                 progress.advance(took_time=self.made > made_before)
 
-        tasks = [(point, seed) for point in points for seed in seeds]
         with Progress(what, len(tasks)) as progress, ThreadPoolExecutor(self.jobs) as pool:
-            try:
-                outcomes = list(pool.map(attempt, tasks))
-            except BaseException:
-                self._stopping.set()
-                raise
-        self.failures += [outcome for outcome in outcomes if isinstance(outcome, OrreryError)]
-        return [outcome for outcome in outcomes if isinstance(outcome, Sample)]
+            list(pool.map(attempt, tasks))
+
+
+def _error_of(task: Task) -> OrreryError:
+    assert isinstance(task.outcome, OrreryError)
+    where = " ".join(as_options({**task.point, "seed": task.seed}))
+    return OrreryError(f"with {where}: {task.outcome}", task.outcome.status)
