@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """NCAST: every rank sends one large message to rank 42, and the monitor says where they wait.
 
-The paper's run, on a network the size of Edison:
+This is a study of the monitor itself, so the times include its cost. The paper's run, on a
+network the size of Edison:
 
 sst sst-configs/ncast.py -- --ranks 4096 --size 4MB --sample-one-in 100
 """
@@ -18,7 +19,7 @@ config.add_argument(
     default="in-turn",
     help="Whether the root posts one receive after another, or all at once. Default: in-turn.",
 )
-genz_monitor.add_options(config, sample_one_in=10)
+genz_monitor.add_options(config, sample_one_in=10, sample_cost="1us", acknowledge="on")
 workload.add_options(config)
 options = config.parse()
 

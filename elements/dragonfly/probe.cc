@@ -18,8 +18,9 @@ void describe(const Packet& packet, Sighting::Visit& visit) {
   visit.message = packet.messageNumber();
   visit.acknowledges = packet.has(Packet::Acknowledges);
   visit.marked_by_router = packet.has(Packet::MarkedByRouter);
+  // Nothing of the route may go into this, since a router can revise it.
   visit.truth = visit.marked_by_router
-                    ? Random::mix(Sighting::commandIdentity(packet.source, packet.route.salt)) +
+                    ? Random::mix(Sighting::commandIdentity(packet.source, visit.message)) +
                           packet.injected
                     : Sighting::commandIdentity(
                           visit.acknowledges ? packet.destination : packet.source, visit.message);
@@ -34,9 +35,14 @@ std::vector<Param> Probe::params() {
       Param::integer("mark_one_in", "1000",
                      "Such a router marks every Nth unmarked packet of each input port.")
           .atLeast("1")
-          .atMost("1e9"),
+          .atMost("1e9")
+          .needs("marking_routers", [](const Params& p) { return p.has("marking_routers"); }),
       Param::flag("blame", "off",
                   "With a monitor: a marked packet's records note whose packets were ahead of it."),
+      Param::flag("acknowledge", "off",
+                  "With a monitor: the receiving NIC answers each tracked command with a marked "
+                  "packet. That shows the way back, but loads the network and so changes the "
+                  "predicted times."),
   };
 }
 
@@ -48,8 +54,16 @@ Probe::Probe(Context& context, std::optional<Port> monitor, const Slice& slice,
       cycle_ticks_(cycle_ticks),
       monitor_(monitor),
       seed_(params.integer("seed")),
-      mark_one_in_(static_cast<uint32_t>(params.integer("mark_one_in"))) {
-  if (!monitor_) return;
+      mark_one_in_(static_cast<uint32_t>(params.integer("mark_one_in"))),
+      acknowledges_(params.flag("acknowledge")) {
+  if (!monitor_) {
+    for (const auto& [name, is_set] :
+         {std::pair("marking_routers", params.has("marking_routers")),
+          std::pair("blame", params.flag("blame")), std::pair("acknowledge", acknowledges_)}) {
+      if (is_set) throw InputError(noEffectMessage(name, "a monitor"));
+    }
+    return;
+  }
   const uint32_t first_port = topology_.firstPort(slice.first_router);
   ports_.resize(slice.routerPorts());
   nics_.resize(slice.nodes.size());
@@ -74,6 +88,8 @@ Probe::Probe(Context& context, std::optional<Port> monitor, const Slice& slice,
     } else if (number < 0 || number >= topology_.routerCount()) {
       throw InputError("marking_routers has '", word, "', but the routers are 0 to ",
                        topology_.routerCount() - 1);
+    } else if (!topology_.isUp(number)) {
+      throw InputError("marking_routers has '", word, "', but that router has failed");
     } else if (slice.holds(number)) {
       letMark(number);
     }
@@ -279,7 +295,9 @@ bool Probe::delivered(uint32_t nic, const Packet& packet, Cycle last_flit) {
     tell(visit, last_flit);
     return false;
   }
+  visit.is_unanswered = !acknowledges_;
   awaiting_rest_[{packet.source, visit.message}] = visit;
+  if (!acknowledges_) return false;
   nics_[nic].debts.push_back({last_flit, visit, packet.route.salt, packet.origin});
   ++owed_;
   return true;

@@ -17,7 +17,8 @@
 namespace orrery::dragonfly {
 
 /// Follows marked packets through a slice's routers and NICs, and tells the monitor of each visit.
-/// An unmarked packet costs the fabric a few tests.
+/// An unmarked packet costs the fabric a few tests. Marking changes no packet's route or time. Only
+/// acknowledgements do, and they are sent only on request.
 ///
 /// Ports and inputs (a port's virtual channels) are numbered as the fabric numbers them, and NICs
 /// from 0 within the slice.
@@ -146,6 +147,7 @@ class Probe {
   std::optional<Port> monitor_;
   uint64_t seed_;
   uint32_t mark_one_in_;
+  bool acknowledges_;
   bool marks_packets_ = false;
 
   uint32_t watched_ = 0;

@@ -51,8 +51,9 @@ struct Sighting final : MessageOf<Sighting> {
     uint32_t message = 0;  ///< Its source's count of commands. An acknowledgement keeps it.
     bool acknowledges = false;
     bool marked_by_router = false;
-    bool is_first = false;  ///< The mark was set here, so `in` has no count.
-    bool is_last = false;   ///< The packet ends here, so `out` has only a time.
+    bool is_first = false;       ///< The mark was set here, so `in` has no count.
+    bool is_last = false;        ///< The packet ends here, so `out` has only a time.
+    bool is_unanswered = false;  ///< A NIC delivers it to a call, and sends no acknowledgement.
     /// Where an acknowledgement starts, `in` is that of the packet that it answers.
     Passage in;
     Passage out;

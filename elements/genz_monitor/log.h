@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
-// What the collection server stores. docs/genz_monitor.md gives the same layouts in bytes.
+// What the collection server stores. docs/formats.md gives the same layouts in bytes.
 
 #include <array>
 #include <cstdint>
@@ -34,7 +34,13 @@ constexpr DeviceId deviceOf(PortId port) { return static_cast<DeviceId>(port >> 
 
 /// What a NIC or a switch logs of one marked packet. Small fields saturate; counts and tags wrap.
 struct Record {
-  enum Flag : uint8_t { Acknowledges = 1, MarkedBySwitch = 2, First = 4, Last = 8 };
+  enum Flag : uint8_t {
+    Acknowledges = 1,
+    MarkedBySwitch = 2,
+    First = 4,
+    Last = 8,
+    Unanswered = 16,  ///< A NIC delivered it to a call, and sent no acknowledgement.
+  };
   bool has(Flag flag) const { return (flags & flag) != 0; }
 
   Stamp arrival;
@@ -119,9 +125,12 @@ static_assert(sizeof(Entry) == 56 && sizeof(Device) == 32 && sizeof(Link) == 24 
 struct Log {
   static constexpr std::string_view kFileName = "genz-monitor.bin";
 
-  /// Reads all that is whole, and says in `damage` what is not.
-  static Log read(const std::string& path);
+  /// Reads all that is whole, and says in `damage` what is not. Throws InputError if no record is
+  /// visibly damaged, and yet the log lacks `stored_checksum`, which may be empty.
+  static Log read(const std::string& path, std::string_view stored_checksum);
   std::string bytes() const;
+  /// It does not depend on the order in which the records reached the server.
+  std::string checksum() const;
   void serialize(Archive& archive) { archive(count_bits, devices, links, calls, entries, aheads); }
 
   uint32_t count_bits = 16;
@@ -129,7 +138,7 @@ struct Log {
   std::vector<Link> links;
   std::vector<Call> calls;
   std::vector<Entry> entries;
-  std::vector<Ahead> aheads;  ///< None, or one for each entry. A damaged log may have fewer.
+  std::vector<Ahead> aheads;  ///< None, or one for each entry. A damaged log has none.
   std::string damage;
 };
 

@@ -183,7 +183,8 @@ Record Logs::recordOf(const Sighting::Visit& visit, const DeviceState& device) c
           static_cast<uint8_t>((visit.acknowledges ? Record::Acknowledges : 0) |
                                (visit.marked_by_router ? Record::MarkedBySwitch : 0) |
                                (visit.is_first ? Record::First : 0) |
-                               (visit.is_last ? Record::Last : 0)),
+                               (visit.is_last ? Record::Last : 0) |
+                               (visit.is_unanswered ? Record::Unanswered : 0)),
           saturated<uint8_t>(visit.queue_position),
           saturated<uint8_t>(visit.lost_arbitrations)};
 }

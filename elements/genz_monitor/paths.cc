@@ -185,11 +185,12 @@ void Paths::follow(Path path, uint32_t entry) {
   }
   if (path.status == Path::Status::Partial && path.steps > 0) {
     if (is_doubtful_[steps_.back()]) path.status = Path::Status::Ambiguous;
-    // On a network that sends no acknowledgements, a path ends at the receiving NIC.
     const Record& last = log_.entries[steps_.back()].record;
-    if (last.has(Record::Last) && (path.receive != kMissing || !last.has(Record::Acknowledges))) {
+    const bool has_ended = last.has(Record::Last) || last.has(Record::Unanswered);
+    // On Merlin's networks no receiving call is logged, so a path ends at the receiving NIC.
+    const bool needs_call = last.has(Record::Acknowledges) || last.has(Record::Unanswered);
+    if (has_ended && (path.receive != kMissing || !needs_call))
       path.status = Path::Status::Complete;
-    }
   }
   paths_.push_back(path);
 }

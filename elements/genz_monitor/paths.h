@@ -12,7 +12,7 @@ namespace orrery::genz_monitor {
 
 constexpr uint32_t kMissing = UINT32_MAX;
 
-/// Records that certainly belong to one marked packet, and to its acknowledgement.
+/// Records that certainly belong to one marked packet, and to any acknowledgement of it.
 struct Path {
   enum class Status : uint8_t {
     Complete,

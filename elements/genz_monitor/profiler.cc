@@ -25,12 +25,19 @@ std::optional<std::pair<int64_t, int64_t>> readChosen(const Params& params) {
 std::vector<Param> Profiler::params() {
   return {
       Param::integer("sample_one_in", "0", "Track one in N of each rank's NIC commands. 0 is off.")
-          .atMost("1e9"),
+          .atMost("1e9")
+          .needs("sample_only to be unset",
+                 [](const Params& p) {
+                   return !p.has("sample_only") || p.integer("sample_one_in") == 0;
+                 }),
       Param::choice("sampling", {"random", "periodic"}, "random",
-                    "Each command with a chance of 1 in N, or exactly every Nth."),
+                    "Track each command with a chance of 1 in N, or exactly every Nth.")
+          .needs("a sample_one_in above 1",
+                 [](const Params& p) { return p.integer("sample_one_in") > 1; }),
       Param::text("sample_only", "", "RANK:N tracks that rank's Nth command, and no other."),
-      Param::quantity("sample_cost", "s", "1us",
-                      "Processor time to unwind the stack and log it, at each end."),
+      Param::quantity("sample_cost", "s", "0s",
+                      "The time that an MPI rank takes to unwind its stack and log it, at each end "
+                      "of a tracked command. Any but 0s changes the predicted times."),
   };
 }
 

@@ -14,6 +14,8 @@ namespace orrery::genz_monitor {
 namespace {
 
 constexpr size_t kListedCulprits = 1000;
+/// A smaller share of lost records gives no warning.
+constexpr double kHarmlessLoss = 0.1;
 
 template <class T>
 void append(std::vector<T>& items, const std::vector<T>& more) {
@@ -52,6 +54,7 @@ class Server final : public Model {
     }
     analyse(results);
     truth_ = {};
+    results.row("genz_log", {{"checksum", log_.checksum()}});
     std::string bytes = log_.bytes();
     log_ = {};
     results.sum("log_bytes", bytes.size());
@@ -69,9 +72,11 @@ class Server final : public Model {
                                      paths.count(Status::FromSwitch));
     results.sum("paths_ambiguous", paths.count(Status::Ambiguous));
     results.sum("path_fragments", paths.count(Status::Fragment));
-    results.sum("paths_wrong",
-                std::count_if(paths.all().begin(), paths.all().end(),
-                              [&](const Path& path) { return isWrong(paths, path); }));
+    results.mustBeZero("paths_wrong",
+                       std::count_if(paths.all().begin(), paths.all().end(),
+                                     [&](const Path& path) { return isWrong(paths, path); }),
+                       "the monitor joined the records of different packets into one path");
+    warnOfLosses(results);
     const Diagnosis diagnosis(paths);
     results.note(diagnosis.statement(names_));
     if (!log_.aheads.empty()) reportBlame(paths, names_, results);
@@ -86,6 +91,19 @@ class Server final : public Model {
                                     {"speed", culprit.speed},
                                     {"site", names_.site(culprit.context)}});
     }
+  }
+
+  /// The busiest devices lose the most, and they are the likeliest cause.
+  void warnOfLosses(Results& results) const {
+    uint64_t dropped = 0;
+    for (const Device& device : log_.devices) dropped += device.dropped;
+    if (dropped == 0) return;
+    const double share =
+        static_cast<double>(dropped) / static_cast<double>(dropped + log_.entries.size());
+    if (share < kHarmlessLoss) return;
+    results.warn(concat("The monitor's logs overflowed and lost ", std::lround(100 * share),
+                        "% of their records, so the cause that it names may be wrong. Raise "
+                        "log_size or drain_bandwidth, or track fewer commands."));
   }
 
   /// Whether it joins what the simulator knows to be different packets.
@@ -113,12 +131,14 @@ const bool kRegistered = addElement("genz_server", [] {
       Names::params(),
       {{"logs%d", "To each orrery.genz_logs, numbered from 0."}},
       {},
-      {{"paths_complete", "paths", "Seen at every hop from call to call, and on the way back."},
+      {{"paths_complete", "paths",
+        "Seen at every hop from call to call, and with acknowledge on the way back."},
        {"paths_partial", "paths", "With a record lost, or marked by a switch, or still under way."},
        {"paths_ambiguous", "paths", "Partial ones that end where a count may have wrapped unseen."},
        {"path_fragments", "fragments", "Runs of records that follow a lost one."},
        {"paths_wrong", "paths",
-        "Paths and fragments that mix two packets, by the simulator's ground truth. Always 0."},
+        "Paths and fragments that mix two packets, by the simulator's ground truth. Any fails the "
+        "run."},
        {"log_bytes", "B", "The size of the stored log."},
        {"blame_jobN_by_jobM_s", "s",
         "With blame: how long job N's marked packets waited behind job M's packets, in all."}},

@@ -171,7 +171,7 @@ Json describe(const Paths& paths, const Timetable& timetable, const Path& path) 
 }
 
 void writeFindings(const Params& params, std::ostream& out) {
-  const Log log = Log::read(params.text("log"));
+  const Log log = Log::read(params.text("log"), params.text("checksum"));
   const Paths paths(log);
   const Names names(params);
   const Diagnosis diagnosis(paths);
@@ -225,7 +225,7 @@ class Line {
 
 /// One row for each record, and one for a path that has none.
 void writeCsv(const Params& params, std::ostream& out) {
-  const Log log = Log::read(params.text("log"));
+  const Log log = Log::read(params.text("log"), params.text("checksum"));
   const Paths paths(log);
   const Names names(params);
   const Timetable timetable(paths);
@@ -266,7 +266,7 @@ void writeCsv(const Params& params, std::ostream& out) {
 
 std::vector<Param> toolParams() {
   return Names::params() + std::vector{Param::text("log", Param::kRequired, ""),
-                                       Param::text("out", "", ""),
+                                       Param::text("checksum", "", ""), Param::text("out", "", ""),
                                        Param::integer("most_paths", "0", "")};
 }
 

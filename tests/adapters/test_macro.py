@@ -38,7 +38,7 @@ def test_every_command_is_traced_to_its_line(macro):
     with Path("hops.csv").open() as file:
         paths = {row["path"]: row for row in csv.DictReader(file)}.values()
     assert len(paths) == run.metrics["packets_marked"]
-    # Only the last acknowledgements can be under way when SST-macro ends the run.
+    # Only the last messages can be under way when SST-macro ends the run.
     assert all(row["status"] == "complete" or "MPI_Finalize" in row["send_site"] for row in paths)
     senders = collections.defaultdict(list)
     for row in paths:

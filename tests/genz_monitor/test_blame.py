@@ -24,7 +24,7 @@ options = config.parse()
 
 def chatter(world):
     with world.repeat(20):
-        world.compute("1us")
+        world.compute("2us")
         world.send(1, 64) if world.rank == 0 else world.recv(0)
 
 def flood(world):

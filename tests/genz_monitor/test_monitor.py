@@ -5,6 +5,7 @@ import csv
 import itertools
 import json
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -59,8 +60,13 @@ def test_a_lone_packet_is_seen_at_every_hop_there_and_back():
         if world.rank == 2:
             world.recv()
 
-    rows = hops(replay(lone, 3, routing="min", clock_skew="10s", clock_drift=0))
+    options = {"routing": "min", "clock_skew": "10s", "clock_drift": 0}
     there = ["NIC 0", "switch 0", "switch 1", "NIC 2"]
+    one_way = hops(replay(lone, 3, **options))
+    assert [(row["device"], row["status"], row["receiver"]) for row in one_way] == [
+        (device, "complete", "2") for device in there
+    ]
+    rows = hops(replay(lone, 3, **options, acknowledge="on"))
     assert [row["device"] for row in rows] == there + there[::-1]
     assert [row["leg"] for row in rows] == ["out"] * 4 + ["back"] * 4
     assert [int(row["stay_ns"]) for row in rows[:2]] == [300, 80]
@@ -89,7 +95,7 @@ def test_the_three_ways_of_sampling():
     options = {**BUSY, "sample_one_in": 5}
     assert simulate("skeleton", **options, sampling="periodic").metrics["paths_complete"] == 24 * 4
     assert simulate("skeleton", **options).metrics["paths_complete"] == pytest.approx(110, abs=30)
-    rows = hops(simulate("skeleton", **options, sample_only="7:3"))
+    rows = hops(simulate("skeleton", **{**BUSY, "sample_one_in": 0}, sample_only="7:3"))
     assert {(row["path"], row["sender"], row["receiver"]) for row in rows} == {("0", "7", "10")}
     off = simulate("skeleton", **{**BUSY, "sample_one_in": 0}).metrics
     assert off["paths_complete"] == off["paths_partial"] == off["records_dropped"] == 0
@@ -100,7 +106,8 @@ def test_a_full_log_keeps_its_newest_records_and_counts_the_rest():
     metrics = run.metrics
     rows = [row for row in hops(run) if row["device"]]
     assert len(rows) == metrics["records_logged"] - metrics["records_dropped"]
-    assert sum(row["device"] == "NIC 0" for row in rows) == 1 + 2000 // 48
+    assert sum(row["device"] == "switch 0" for row in rows) == 1 + 2000 // 48
+    assert "the cause that it names may be wrong" in " ".join(run.warnings)
     assert metrics["paths_complete"] + metrics["paths_partial"] == metrics["packets_marked"]
     assert metrics["paths_wrong"] == 0
 
@@ -139,9 +146,7 @@ def test_each_cause_is_named():
             world.waitall([world.irecv(0) for _ in range(20)])
 
     assert "the receiver" in cause(replay(late, 2))
-    assert "injection" in cause(
-        replay(fan_out, 4, shape="4,1,0,1", routing="min", sample_cost="0s")
-    )
+    assert "injection" in cause(replay(fan_out, 4, shape="4,1,0,1", routing="min"))
     assert "rendezvous" in cause(simulate("ncast", **{**AT_ONCE, "receive": "in-turn"}))
     assert "switch 21, port 0, which serves rank 42" in cause(simulate("ncast", **AT_ONCE))
 
@@ -165,6 +170,50 @@ def test_a_truncated_log_gives_what_is_whole():
     assert "is cut short" in write_report(run).read_text()
     os.truncate(log, 10)
     assert "cut off within its header" in refusal("paths", run.folder)
+
+
+def test_a_log_with_damage_is_never_analysed_in_silence():
+    run = simulate("skeleton", **BUSY, log_size="1MB")
+    log = run.folder / "genz-monitor.bin"
+    data = log.read_bytes()
+    half = len(data) // 2
+    whole = {tuple(row.values())[2:12] for row in hops(run)}
+    for stretch in (bytes(half), b"\xff" * 4096, random.Random(1).randbytes(4096)):
+        log.write_bytes(data[:half] + stretch + data[half + len(stretch) :])
+        assert "hardware records were overwritten" in orrery("paths", run.folder).stderr
+        complete = {tuple(row.values())[2:12] for row in hops(run) if row["status"] == "complete"}
+        assert set() < complete < whole
+    assert "is damaged" in write_report(run).read_text()
+    log.write_bytes(data + b"more")
+    assert "4 bytes follow its last record" in orrery("paths", run.folder).stderr
+
+    # These leave every record plausible: one bit of a time, and a record that stands twice.
+    flipped = bytearray(data)
+    flipped[-46] ^= 1
+    for changed in (flipped, data[:-56] + data[-112:-56]):
+        log.write_bytes(changed)
+        assert "is damaged, or belongs to another run" in refusal("paths", run.folder)
+
+
+def test_damage_shows_in_a_log_whose_run_stored_no_checksum():
+    shutil.copytree(ROOT / "tests/released/run", "run", copy_function=shutil.copyfile)
+    log = Path("run/genz-monitor.bin")
+    data = log.read_bytes()
+    log.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    assert "is damaged" in orrery("paths", "run").stderr
+
+
+def test_a_stored_run_with_wrong_paths_is_not_analysed():
+    run = simulate("ncast", ranks=4, size="1KB", sample_one_in=1)
+    run.results["metrics"]["paths_wrong"] = 2
+    (run.folder / "results.json").write_text(json.dumps(run.results))
+    assert "2 paths that mix packets" in refusal("paths", run.folder)
+
+
+def test_options_of_paths_that_would_do_nothing_are_refused():
+    assert "it needs --perfetto" in refusal("paths", "run", "--most-paths=5")
+    assert "must be 1 or more" in refusal("paths", "run", "--perfetto=a", "--most-paths=0")
+    assert "needs its own file" in refusal("paths", "run", "--perfetto=a", "--csv=./a")
 
 
 def test_the_timeline_has_no_overlap_within_a_track():
@@ -215,7 +264,43 @@ def test_a_functions_name_stays_text(open_report):
         ("--log-size=10B", "48B"),
         ("--sample-only=7", "must be RANK:N"),
         ("--marking-routers=999", "the routers are 0 to 35"),
+        ("--sample-only=4:1", "the ranks are 0 to 3"),
+        ("--marking-routers=9 --failed-routers=9", "that router has failed"),
+        ("--sample-one-in=0 --blame=on", "--blame has no effect in this run; it needs sampling"),
+        ("--sample-one-in=0 --marking-routers=all --blame=on", "--blame has no effect"),
+        ("--sample-one-in=0 --acknowledge=on", "--acknowledge has no effect"),
+        ("--sample-one-in=0 --sample-cost=2us", "--sample-cost has no effect"),
+        ("--sample-one-in=0 --log-size=1MB", "--log-size has no effect"),
+        ("--sample-one-in=1 --sampling=periodic", "--sampling has no effect"),
+        ("--sample-only=1:1 --sample-one-in=5", "--sample-one-in has no effect"),
+        ("--mark-one-in=5", "--mark-one-in has no effect"),
     ],
 )
 def test_refusals(option, expected):
-    assert expected in refusal("run", "ncast", "--engine=builtin", "--ranks=4", option)
+    assert expected in refusal("run", "ncast", "--engine=builtin", "--ranks=4", *option.split())
+
+
+@pytest.mark.parametrize(
+    ("builders", "expected"),
+    [
+        ("Monitor(system, Network(system), sample_one_in=5)", "it needs a workload"),
+        ("Monitor(system, Network(system), log_size='1MB')", "log_size has no effect"),
+        ("Network(system, marking_routers='all')", "it needs a monitor"),
+    ],
+)
+def test_builders_refuse_what_would_do_nothing(builders, expected):
+    Path("study.py").write_text(f"""
+from orrery import Config, System
+from orrery.dragonfly import Network
+from orrery.genz_monitor import Monitor
+system = System(Config("").parse())
+{builders}
+system.run()
+""")
+    assert expected in refusal("run", "--engine=builtin", "study.py")
+
+
+def test_a_gpu_cluster_refuses_what_would_do_nothing():
+    cluster = ("run", "--engine=builtin", "gpu_cluster")
+    assert "--blame has no effect" in refusal(*cluster, "--blame=on")
+    assert "it needs an MPI job" in refusal(*cluster, "--sample-one-in=9", "--sample-cost=1us")

@@ -52,7 +52,7 @@ def run(
     links = {"rtr": nic_ports}
     profiling = {}
     if monitor is not None:
-        watcher = genz_monitor.Monitor(system, network, None, **monitor)
+        watcher = genz_monitor.Monitor(system, network, None, own_profilers=True, **monitor)
         system.components["genz_server"].params["job_contexts"] = "0 SST-macro"
         system.headline += watcher.headline()
         links["output0"] = [watcher.profiler_port(node) for node in range(nodes)]

@@ -100,7 +100,7 @@ class Dragonfly(StrictAttributes, merlin.Topology):  # type: ignore[misc, name-d
         options: argparse.Namespace | None = None,
         *,
         out: str | Path | None = None,
-        monitor: Mapping[str, object] | None = None,
+        monitor: Mapping[str, Any] | None = None,
         **params: object,
     ) -> None:
         super().__init__()

@@ -22,16 +22,22 @@ def main(arguments: Sequence[str]) -> None:
         type=int,
         default=10_000,
         metavar="N",
-        help="Of that trace, which then has each rank's slowest. Default: 10000.",
+        help="The trace holds at most this many paths, each rank's slowest. Default: 10000.",
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse(arguments)
+    if not options.perfetto:
+        options.refuse("--perfetto", "most_paths")
+    elif options.most_paths < 1:
+        parser.error(f"--most-paths is {options.most_paths}, but must be 1 or more")
+    elif options.csv and options.csv.resolve() == options.perfetto.resolve():
+        parser.error(f"--csv and --perfetto both name {options.csv}, but each needs its own file")
     run = Run(options.run)
     if options.perfetto:
         found = write_timeline(run, options.perfetto, options.most_paths)
     else:
         found = findings(run)
     if found["damage"]:
-        print(f"orrery: {found['damage']}", file=sys.stderr)
+        print(f"orrery: {found['damage']}. Only the whole records are used.", file=sys.stderr)
     print("Paths:", ", ".join(f"{count:,} {status}" for status, count in found["counts"].items()))
     print(found["statement"])
     if options.perfetto:

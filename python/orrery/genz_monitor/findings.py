@@ -18,9 +18,18 @@ def _params(run: Run) -> dict[str, object]:
     names = run.element_params("genz_server")
     if names is None:
         raise InputError(f"{run.folder} has no paths: its run had no monitor")
+    if wrong := run.metrics.get("paths_wrong"):
+        raise InputError(
+            f"{run.folder} has {wrong} paths that mix packets (paths_wrong); run it again"
+        )
     found = run.tables.get("genz_contexts")
     sites = "\n".join(found["site"]) if found else names["sites"]
-    return {"log": run.folder / LOG_FILE, "sites": sites, "job_names": names["job_names"]}
+    return {
+        "log": run.folder / LOG_FILE,
+        "checksum": run.tables.get("genz_log", {}).get("checksum", [None])[0],
+        "sites": sites,
+        "job_names": names["job_names"],
+    }
 
 
 def sites_of(run: Run) -> list[str]:

@@ -3,12 +3,15 @@
 
 import argparse
 import collections
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from orrery import native
 from orrery.config import Parser
 from orrery.dragonfly import Network
 from orrery.errors import InputError
+from orrery.options import Options
 from orrery.system import Component, Port, System
 from orrery.workload import Roster
 from orrery.workload.trace import sites
@@ -16,7 +19,7 @@ from orrery.workload.trace import sites
 #: The monitor's parameters, by the element that takes them.
 PARAMETERS = {
     "mpi_nodes": ("sample_one_in", "sampling", "sample_only", "sample_cost"),
-    "network": ("marking_routers", "mark_one_in", "blame"),
+    "network": ("marking_routers", "mark_one_in", "blame", "acknowledge"),
     "genz_logs": (
         "log_size",
         "drain_bandwidth",
@@ -26,6 +29,10 @@ PARAMETERS = {
         "count_bits",
     ),
 }
+_NAMES = [name for names in PARAMETERS.values() for name in names]
+# Each of these turns something on. To turn off what is off anyway is no mistake.
+_SWITCHES = ("sample_one_in", "sample_cost", "blame", "acknowledge")
+_OFF = re.compile(r"off|no|false|[0.]+ *(\D?s)?", re.IGNORECASE)
 # No result depends on it. It is long enough to leave SST's lookahead to the network's own links.
 _SERVER_LATENCY = "1us"
 
@@ -37,22 +44,43 @@ HEADLINE = """\
 class Monitor:
     """Logs in every switch and NIC, a profiler on every node, and the collection server.
 
-    Without a workload, only ``marking_routers`` start paths.
+    The monitor changes no predicted time, unless ``sample_cost`` or ``acknowledge`` asks for its
+    cost. Without a workload, only ``marking_routers`` start paths. A caller that will link its own
+    profilers to ``profiler_port`` says so with ``own_profilers``.
     """
 
     def __init__(
-        self, system: System, network: Network, workload: Roster | None = None, **params: Any
+        self,
+        system: System,
+        network: Network,
+        workload: Roster | None = None,
+        *,
+        own_profilers: bool = False,
+        **params: Any,
     ) -> None:
+        if unknown := set(params) - set(_NAMES):
+            known = ", ".join(_NAMES)
+            raise InputError(f"the monitor has no parameter '{min(unknown)}'; choose from {known}")
+        values = native.as_text(params)
+
+        def leave_out(needs: str, *names: str) -> None:
+            system.refuse(needs, **{name: values.pop(name) for name in _set_among(values, names)})
+
+        if workload:
+            _require_chosen_rank(values.get("sample_only", ""), workload)
+            if not any(job.programs or job.folder for job in workload.jobs):
+                leave_out("an MPI job", "sample_cost")
+        elif not own_profilers:
+            leave_out("a workload whose commands can be tracked", *PARAMETERS["mpi_nodes"])
+        for needs, *idle in list(_without_effect(values)):
+            leave_out(needs, *idle)
         given = {
-            element: native.as_text({name: params.pop(name, None) for name in names})
+            element: {name: values[name] for name in names if name in values}
             for element, names in PARAMETERS.items()
         }
-        if params:
-            known = ", ".join(name for names in PARAMETERS.values() for name in names)
-            raise InputError(f"the monitor has no parameter '{min(params)}'; choose from {known}")
+        self._costs = _set_among(values, ("sample_cost", "acknowledge"))
         self._system = system
         self._network = network
-        self._profiling = given["mpi_nodes"]
         settings = {**given["genz_logs"], "jobs": 0, "blame": given["network"].get("blame")}
         shared = system.share("genz_logs", {**settings, "ship_at_end": system.guest})
         self._settings = system.shared_params[shared]
@@ -67,18 +95,12 @@ class Monitor:
             system.link((host, "monitor"), (logs, "network"), system.timebase)
             system.link((logs, "server"), (server, f"logs{number}"), _SERVER_LATENCY)
         for host, nodes in workload.profilers if workload else ():
-            system.shared_params[nodes.shared[0]].update(self._profiling)
+            system.shared_params[nodes.shared[0]].update(given["mpi_nodes"])
             system.link((nodes, "profiler"), self._free_port(host), system.timebase)
 
     def profiler_port(self, node: int) -> Port:
         """A new port at the logs of a node's NIC, for a profiler on that node."""
         return self._free_port(self._network.node_port(node)[0])
-
-    def attach(self, component: Component, node: int, latency: str | None = None) -> None:
-        """Link the profiler of a component that drives a node's NIC, and give it its parameters."""
-        component.params.update(self._profiling)
-        port = self.profiler_port(node)
-        self._system.link((component, "profiler"), port, latency or self._system.timebase)
 
     def _free_port(self, host: Component) -> Port:
         self._profilers[host] += 1
@@ -86,7 +108,37 @@ class Monitor:
         return self._logs[host], f"profiler{self._profilers[host] - 1}"
 
     def headline(self) -> list[str]:
-        return [HEADLINE]
+        cost = f"  The times include the monitor's own cost: {' and '.join(self._costs)}"
+        return [HEADLINE, cost] if self._costs else [HEADLINE]
+
+
+def _set_among(values: Mapping[str, str], names: Iterable[str]) -> list[str]:
+    """Those of the names that have a value, other than a switch that is off."""
+    return [
+        name
+        for name in names
+        if values.get(name) and not (name in _SWITCHES and _OFF.fullmatch(values[name]))
+    ]
+
+
+def _without_effect(values: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
+    """What is missing from a run with these values, followed by the parameters that need it."""
+    on = _set_among(values, _NAMES)
+    if "marking_routers" not in on:
+        yield "marking_routers", "mark_one_in"
+    if "sample_only" in on:
+        yield "sample_only to be unset", "sample_one_in", "sampling"
+    elif "sample_one_in" not in on:
+        sampling = "sampling, by sample_one_in or sample_only"
+        yield sampling, "blame", "acknowledge", "sample_cost", "sampling"
+        if "marking_routers" not in on:
+            yield f"{sampling}, or marking_routers", *PARAMETERS["genz_logs"]
+
+
+def _require_chosen_rank(sample_only: str, workload: Roster) -> None:
+    ranks = sum(job.ranks for job in workload.jobs)
+    if (chosen := re.match(r"(\d{1,18}):", sample_only)) and int(chosen[1]) >= ranks:
+        raise InputError(f"sample_only is '{sample_only}', but the ranks are 0 to {ranks - 1}")
 
 
 def _names(system: System, workload: Roster) -> dict[str, str]:
@@ -109,5 +161,13 @@ def add_options(parser: Parser, **defaults: object) -> None:
 
 
 def params_from(options: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for ``Monitor`` that the options stand for."""
-    return {name: getattr(options, name) for names in PARAMETERS.values() for name in names}
+    """The arguments for ``Monitor`` that the options stand for.
+
+    Options without effect are refused here too, since a config may then add no monitor at all.
+    """
+    params = {name: getattr(options, name) for name in _NAMES}
+    if isinstance(options, Options):
+        values = native.as_text(params)
+        for needs, *names in _without_effect(values):
+            options.refuse(needs, *_set_among(values, names))
+    return params
