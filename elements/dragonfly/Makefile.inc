@@ -1,6 +1,8 @@
 liborrery_models_la_SOURCES += \
   elements/dragonfly/classes.cc \
   elements/dragonfly/classes.h \
+  elements/dragonfly/convergence.cc \
+  elements/dragonfly/convergence.h \
   elements/dragonfly/elements.cc \
   elements/dragonfly/exchange.h \
   elements/dragonfly/fabric.cc \
@@ -37,6 +39,10 @@ liborrery_models_la_SOURCES += \
   elements/dragonfly/routing/ugal_g.cc \
   elements/dragonfly/routing/ugal_l.cc \
   elements/dragonfly/routing/valiant.cc \
+  elements/dragonfly/run_control.cc \
+  elements/dragonfly/run_control.h \
+  elements/dragonfly/run_length.cc \
+  elements/dragonfly/run_length.h \
   elements/dragonfly/sighting.h \
   elements/dragonfly/slice.cc \
   elements/dragonfly/slice.h \

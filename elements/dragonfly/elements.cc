@@ -23,6 +23,23 @@ std::vector<MeasureInfo> metrics() {
       {"sustained_share", "share",
        "How much of its offered load the worst-served flow gets. Below 0.98, the network is "
        "saturated."},
+      {"accepted_load_margin", "share",
+       "Half the width of the 95% confidence interval of accepted_load."},
+      {"sustained_share_margin", "share",
+       "How far sustained_share may be off by chance: three standard errors of the worst flow."},
+      {"latency_mean_ns_margin", "ns",
+       "Half the width of the 95% confidence interval of latency_mean_ns. It means nothing in a "
+       "saturated run."},
+      {"converged", "",
+       "1 if the figures of the synthetic traffic have converged, and otherwise 0."},
+      {"saturated", "",
+       "1 if the backlog at a source grows by more than chance explains, and otherwise 0."},
+      {"long_enough", "",
+       "0 if the measured cycles are too few to tell anything: fewer than five packet latencies, "
+       "or 16 messages from a node."},
+      {"cycles_warmup", "cycles", "How long the synthetic traffic ran before it was measured."},
+      {"cycles_measured", "cycles", "How long it was measured."},
+      {"measured_ns", "ns", "The same as a time."},
       {"least_source_load", "share", "The load that the slowest source injected."},
       {"latency_mean_ns", "ns",
        "From a message's creation to a packet's last flit, so with the wait at the source. 0 if no "
@@ -39,7 +56,8 @@ std::vector<MeasureInfo> metrics() {
       {"packets_measured", "packets", "Delivered after the warm-up."},
       {"messages_measured", "messages", "Completed after the warm-up."},
       {"credits_lost", "flits",
-       "Credits found neither at a sender, nor on a link, nor as an occupied buffer. Always 0."},
+       "Credits found neither at a sender, nor on a link, nor as an occupied buffer. The run fails "
+       "unless it is 0."},
   };
   for (const std::string name : {"host", "local", "global"}) {
     declared.push_back({name + "_link_use", "share",
@@ -96,6 +114,25 @@ std::vector<Param> layoutParams() {
                      Param::integer("processes", "1", "").atLeast("1")};
 }
 
+/// The parameters that this topology leaves without effect, each with what it would need. A preset
+/// may set them for any topology, so the builder refuses only those that the user typed.
+nlohmann::json idleParams(const Topology& topology) {
+  const Wiring& wiring = topology.wiring();
+  nlohmann::json idle = nlohmann::json::object();
+  for (const std::string& name : wiring.empty_draws)
+    idle[name] = "a share that comes to at least one link or router";
+  if (topology.groupCount() < 3) idle["arrangement"] = "at least three groups";
+  if (topology.globalDiameter() == 0) {
+    for (const char* name : {"global_bandwidth", "global_latency", "global_buffer"})
+      idle[name] = "a network with global links";
+  }
+  if (topology.localDiameter() == 0) {
+    for (const char* name : {"local_bandwidth", "local_latency"})
+      idle[name] = "a network with local links";
+  }
+  return idle;
+}
+
 /// Checks the parameters, and says which components and links the network needs.
 void writeLayout(const Params& params, std::ostream& out) {
   const auto topology = Topology::of(params);
@@ -133,6 +170,7 @@ void writeLayout(const Params& params, std::ostream& out) {
                         {"components", components},
                         {"groups", topology->groupCount()},
                         {"window", window},
+                        {"idle", idleParams(*topology)},
                         {"nic_latency", cyclesOf(params, "nic_latency")},
                         {"cycle_s", params.number("cycle")},
                         {"sees_all_queues", sees_all},
@@ -142,7 +180,7 @@ void writeLayout(const Params& params, std::ostream& out) {
 /// The wiring with its faults, for pictures and for checking users' files.
 void writeTopology(const Params& params, std::ostream& out) {
   const auto topology = Topology::of(params);
-  nlohmann::json answer{{"links", nlohmann::json::array()}};
+  nlohmann::json answer{{"links", nlohmann::json::array()}, {"idle", idleParams(*topology)}};
   for (const Wiring::Router& router : topology->wiring().routers) {
     answer["groups"].push_back(router.group);
     answer["nodes"].push_back(router.nodes);

@@ -59,6 +59,7 @@ Fabric::Fabric(const Slice& slice, const Params& params, Exchange& exchange, End
       output_queues_(hardware_, first_nic_port_),
       link_wakes_(has_classes_ ? calendarReach(hardware_) : 0),
       notices_(slice, params),
+      span_(slice.length.first),
       due_(firstChannel(first_nic_port_ + static_cast<uint32_t>(slice.nodes.size()))) {
   const size_t port_count = first_nic_port_ + slice.nodes.size();
   ports_.reserve(port_count);
@@ -343,8 +344,17 @@ void Fabric::transmit(uint32_t port, uint32_t channel, uint32_t handle, Cycle ea
 void Fabric::book(uint32_t port, Packet& packet, FineCycle start) {
   PortState& link = ports_[port];
   link.link_free = start + (packet.flits * link.flit_time);
-  link.busy += slice_.span.overlap(start, link.link_free);
+  countBusy({port, start, link.link_free});
   packet.arrival = roundDown(start) + link.latency;
+}
+
+void Fabric::countBusy(const Booking& booking) {
+  ports_[booking.port].busy += span_.overlap(booking.start, booking.end);
+  if (booking.end > fine(span_.end)) keepForLater(booking);
+}
+
+[[gnu::noinline]] void Fabric::keepForLater(const Booking& booking) {
+  later_bookings_.push_back(booking);
 }
 
 void Fabric::forwardDepartures() {
@@ -457,6 +467,10 @@ bool Fabric::isCongested(RouterId router, uint32_t port) const {
   return notices_.isCongested(topology_.firstPort(router) + port);
 }
 
+double Fabric::defaultThreshold(RouterId router, uint32_t port, uint32_t weight) const {
+  return 1.0 * weight * hardware_.link(ports_[portAt(router, port)].link_class).busy_flits;
+}
+
 [[gnu::noinline]] void Fabric::announceCongestion() {
   for (const Batch::Notice& notice : notices_.runCycle(now_, *this)) {
     for (const uint16_t listener : exchange_.layout().listeners)
@@ -466,7 +480,8 @@ bool Fabric::isCongested(RouterId router, uint32_t port) const {
 
 void Fabric::serialize(Archive& archive) {
   archive(now_, ports_, channels_, randoms_, growths_, packets_, envelopes_, arrivals_, credits_,
-          wakes_, output_queues_, link_wakes_, notices_);
+          wakes_, output_queues_, link_wakes_, notices_, span_, later_bookings_, ended_span_,
+          ended_busy_);
 }
 
 }  // namespace orrery::dragonfly

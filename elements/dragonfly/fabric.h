@@ -70,7 +70,11 @@ class Fabric final : private NetworkView {
   /// turn.
   void prefetch();
 
-  void report(Results& results) const;
+  /// Starts to measure another span, once every cycle of the present one has run. That one is
+  /// reported, until the next has ended.
+  void measure(const MeasuredSpan& next);
+  /// `halt` is the first cycle that the network did not run.
+  void report(Results& results, Cycle halt) const;
   void serialize(Archive& archive);
 
  private:
@@ -128,6 +132,13 @@ class Fabric final : private NetworkView {
     uint32_t flits;
   };
 
+  /// A link's time that reaches beyond the measured span.
+  struct Booking {
+    uint32_t port;
+    FineCycle start;
+    FineCycle end;
+  };
+
   /// Lets UGAL-G see a queue as the cycle began, whichever routers have moved since.
   struct Growth {
     Cycle cycle = kNever;
@@ -136,6 +147,7 @@ class Fabric final : private NetworkView {
 
   uint32_t queueLength(RouterId router, uint32_t port) const override;
   bool isCongested(RouterId router, uint32_t port) const override;
+  double defaultThreshold(RouterId router, uint32_t port, uint32_t weight) const override;
 
   uint32_t firstChannel(uint32_t port) const { return port * channel_count_; }
   uint32_t portAt(RouterId router, uint32_t port) const {
@@ -165,11 +177,13 @@ class Fabric final : private NetworkView {
   void queueForLink(const Channel& input, uint32_t handle, Cycle earliest);
   void transmit(uint32_t port, uint32_t channel, uint32_t handle, Cycle earliest);
   void book(uint32_t port, Packet& packet, FineCycle start);
+  void countBusy(const Booking& booking);
+  void keepForLater(const Booking& booking);
 
   // In fabric_report.cc.
   void reportLinks(Results& results) const;
   void reportConservation(Results& results) const;
-  void reportWaits(Results& results) const;
+  void reportWaits(Results& results, Cycle halt) const;
 
   const Slice& slice_;
   const Topology& topology_;
@@ -199,6 +213,10 @@ class Fabric final : private NetworkView {
   OutputQueues output_queues_;
   Calendar<uint32_t> link_wakes_;  ///< One for each port with a packet in its output queues.
   CongestionNotices notices_;
+  MeasuredSpan span_;
+  std::vector<Booking> later_bookings_;
+  MeasuredSpan ended_span_;
+  std::vector<FineCycle> ended_busy_;  ///< For each port. Empty until a span has ended.
 
   size_t landings_ = 0;  ///< Since the last `prefetch`. No result depends on it.
 

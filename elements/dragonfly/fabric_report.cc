@@ -2,18 +2,26 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
 
 #include "core/error.h"
 #include "dragonfly/fabric.h"
 
 namespace orrery::dragonfly {
 
-void Fabric::report(Results& results) const {
+void Fabric::measure(const MeasuredSpan& next) {
+  ended_span_ = std::exchange(span_, next);
+  ended_busy_.clear();
+  for (PortState& port : ports_) ended_busy_.push_back(std::exchange(port.busy, 0));
+  for (const Booking& booking : std::exchange(later_bookings_, {})) countBusy(booking);
+}
+
+void Fabric::report(Results& results, Cycle halt) const {
   results.sum("routers", slice_.end_router - slice_.first_router);
   results.most("virtual_channels", channel_count_);
   reportLinks(results);
   reportConservation(results);
-  reportWaits(results);
+  reportWaits(results, halt);
 }
 
 void Fabric::reportLinks(Results& results) const {
@@ -22,24 +30,26 @@ void Fabric::reportLinks(Results& results) const {
   std::array<FineCycle, kLinkClasses> busiest{};
   for (uint32_t index = 0; index < first_nic_port_; ++index) {
     const PortState& state = ports_[index];
+    const FineCycle busy = ended_busy_.empty() ? state.busy : ended_busy_[index];
     const uint32_t number = index - portAt(state.router, 0);
     const Topology::Port& port = topology_.port(state.router, number);
     const auto kind = static_cast<size_t>(port.link_class);
-    busy_cycles[kind] += roundDown(state.busy);
-    busiest[kind] = std::max(busiest[kind], state.busy);
+    busy_cycles[kind] += roundDown(busy);
+    busiest[kind] = std::max(busiest[kind], busy);
     ++counts[kind];
-    results.row("links", {{"router", state.router},
-                          {"port", number},
-                          {"class", nameOf(port.link_class)},
-                          {"far_router", port.far_router},
-                          {"group", topology_.groupOf(state.router)},
-                          {"far_group", topology_.groupOf(port.far_router)},
-                          {"speed", port.speed},
-                          {"busy_ns",
-                           static_cast<double>(roundDown(state.busy)) * hardware_.nanoseconds()}});
+    results.row("links",
+                {{"router", state.router},
+                 {"port", number},
+                 {"class", nameOf(port.link_class)},
+                 {"far_router", port.far_router},
+                 {"group", topology_.groupOf(state.router)},
+                 {"far_group", topology_.groupOf(port.far_router)},
+                 {"speed", port.speed},
+                 {"busy_ns", static_cast<double>(roundDown(busy)) * hardware_.nanoseconds()}});
   }
-  if (!slice_.span.isBounded()) return;
-  const Cycle cycles = slice_.span.length();
+  const MeasuredSpan& span = ended_busy_.empty() ? span_ : ended_span_;
+  if (!span.isBounded()) return;
+  const Cycle cycles = span.length();
   for (size_t kind = 0; kind < kLinkClasses; ++kind) {
     const std::string name = nameOf(static_cast<LinkClass>(kind));
     results.ratio(name + "_link_use", busy_cycles[kind], counts[kind] * cycles);
@@ -70,11 +80,12 @@ void Fabric::reportConservation(Results& results) const {
   arrivals_.visitAll([&](const Arrival& arrival) { count(arrival.packet); });
   credits_.visitAll([&](const Credit& credit) { unaccounted -= credit.flits; });
   results.sum("packets_in_flight", packets);
-  results.sum("credits_lost", unaccounted);
+  results.mustBeZero("credits_lost", unaccounted,
+                     "the network's flow control has lost or invented buffer space");
 }
 
 /// Only a channel with too few credits for a long time can be part of a deadlock.
-void Fabric::reportWaits(Results& results) const {
+void Fabric::reportWaits(Results& results, Cycle halt) const {
   const auto name = [](RouterId router, uint32_t port, uint32_t channel) {
     return concat("router ", router, " port ", port, " channel ", channel);
   };
@@ -86,8 +97,7 @@ void Fabric::reportWaits(Results& results) const {
     const Packet& packet = packets_[input.first];
     const Cycle patience =
         4 * (Cycle{out.latency} + roundUp(packet.flits * out.flit_time) + hardware_.router_latency);
-    if (out.link_class == LinkClass::Host ||
-        packet.arrival + patience > std::min(slice_.span.end, kLastCycle))
+    if (out.link_class == LinkClass::Host || packet.arrival + patience > std::min(halt, kLastCycle))
       continue;
     const Topology::Port& link = topology_.port(out.router, input.out_port - portAt(out.router, 0));
     results.waits(name(out.router, input.port - portAt(out.router, 0), input.number),

@@ -13,6 +13,27 @@
 namespace orrery::dragonfly {
 namespace {
 
+/// Whether any of these parameters asks for random faults.
+bool drawsAny(const Params& params, std::initializer_list<const char*> names) {
+  return std::any_of(names.begin(), names.end(), [&](const char* name) {
+    const auto words = split(params.text(name), "% ");
+    return words.empty() || parseNumber(words.front()) != 0;
+  });
+}
+
+bool drawsLinks(const Params& params) {
+  return drawsAny(params, {"random_failed_links", "random_slow_links"});
+}
+
+bool drawsFaults(const Params& params) {
+  return drawsLinks(params) || drawsAny(params, {"random_failed_routers", "random_slow_routers"});
+}
+
+bool slowsAny(const Params& params) {
+  return params.has("slow_links") || params.has("slow_routers") ||
+         drawsAny(params, {"random_slow_links", "random_slow_routers"});
+}
+
 /// Applies one parameter's faults. Each takes a part that is still whole, so faults never overlap.
 class Faults {
  public:
@@ -98,7 +119,10 @@ class Faults {
       throw InputError(name, " is '", text, "', but must be a count from 0 to ", whole.size(),
                        " or a share such as 5%");
     }
-    if (count == 0) return;
+    if (count == 0) {
+      if (drawsAny(params_, {name})) wiring_.empty_draws.emplace_back(name);
+      return;
+    }
     Random(seed_, name).shuffle(whole);
     whole.resize(static_cast<size_t>(count));
     for (double* const part : whole) *part = speed;
@@ -125,11 +149,14 @@ std::vector<Param> faultParams() {
       Param::text("random_slow_links", "0", "How many more links are slowed at random."),
       Param::text("random_slow_routers", "0", "How many more routers are slowed at random."),
       Param::choice("random_links_among", {"all", "local", "global"}, "all",
-                    "Which links the random faults are drawn from."),
+                    "Which links the random faults are drawn from.")
+          .needs("random_failed_links or random_slow_links", drawsLinks),
       Param::number("slowdown", "10", "The factor by which slowed parts lose bandwidth.")
           .atLeast("1.001")
-          .atMost("1000"),
-      Param::integer("fault_seed", "", "Seed of the random faults. Unset, it is the run's seed."),
+          .atMost("1000")
+          .needs("a slow link or router", slowsAny),
+      Param::integer("fault_seed", "", "Seed of the random faults. Unset, it is the run's seed.")
+          .needs("random faults", drawsFaults),
   };
 }
 

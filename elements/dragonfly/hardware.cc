@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "dragonfly/routing/policy.h"
+#include "dragonfly/traffic.h"
 
 namespace orrery::dragonfly {
 namespace {
@@ -18,6 +19,10 @@ constexpr int64_t kLargestShare = 1000;
 constexpr double kMostCycles = 1e9;
 constexpr double kMostFlitsPerCycle = 64;
 constexpr double kMostCyclesPerFlit = 1e4;
+constexpr double kUsualBuffer = 16 << 10;
+constexpr double kLargestBuffer = 256 << 20;
+/// With less than one round trip a link waits for credits. The rest is room for a queue.
+constexpr double kRoundTripsInBuffer = 1.25;
 
 uint32_t bytesOf(const Params& params, const std::string& name) {
   const double bytes = params.number(name);
@@ -48,23 +53,37 @@ Hardware::Link readLink(const Params& params, const Hardware& hardware, LinkClas
   const std::string buffer =
       link_class == LinkClass::Global && params.has("global_buffer") ? "global_buffer" : "buffer";
   const double flit_per_cycle = hardware.flit_bytes / hardware.cycle_seconds;
-  const Hardware::Link link{flit_per_cycle / params.number(bandwidth),
-                            cyclesOf(params, name + "_latency"),
-                            bytesOf(params, buffer) / hardware.flit_bytes};
+  Hardware::Link link{flit_per_cycle / params.number(bandwidth),
+                      cyclesOf(params, name + "_latency")};
   if (link.cycles_per_flit < 1 / kMostFlitsPerCycle || link.cycles_per_flit > kMostCyclesPerFlit) {
     throw InputError(bandwidth, " is '", params.text(bandwidth),
                      "', but with this cycle and flit_size must be from ",
                      flit_per_cycle / kMostCyclesPerFlit / 1e9, "GB/s to ",
                      flit_per_cycle * kMostFlitsPerCycle / 1e9, "GB/s");
   }
-  if (const uint32_t packet = hardware.flitsFor(hardware.packet_bytes);
-      link.buffer_flits < packet) {
-    throw InputError(buffer, " is '", params.text(buffer),
-                     "', but must hold a whole packet: at least ",
+  const uint32_t packet = hardware.flitsFor(hardware.packet_bytes);
+  const double round_trip = ((2.0 * link.latency) + hardware.router_latency) / link.cycles_per_flit;
+  const double bytes = params.has(buffer)
+                           ? bytesOf(params, buffer)
+                           : std::clamp(kRoundTripsInBuffer * round_trip * hardware.flit_bytes,
+                                        kUsualBuffer, kLargestBuffer);
+  link.buffer_flits = static_cast<uint32_t>(bytes / hardware.flit_bytes);
+  if (link.buffer_flits < packet) {
+    throw InputError(buffer, " is ", static_cast<uint64_t>(bytes),
+                     "B, but must hold a whole packet: at least ",
                      uint64_t{packet} * hardware.flit_bytes, "B");
   }
+  link.busy_flits = static_cast<uint32_t>(std::min(round_trip + packet, link.buffer_flits / 2.0));
   return link;
 }
+
+constexpr const char* kLinkedNodes = "nodes that send their own messages, such as those of a job";
+
+bool carriesNodes(const Params& params) {
+  return !isSynthetic(params) || params.flag("background");
+}
+
+bool hasClasses(const Params& params) { return readShares(params).size() > 1; }
 
 }  // namespace
 
@@ -107,12 +126,15 @@ std::vector<Param> Hardware::params() {
                              "From winning the crossbar to reaching the output link."),
              Param::quantity("nic_latency", "s", "100ns",
                              "From a command on a node port to its first packet.")
-                 .positive(),
+                 .positive()
+                 .needs(kLinkedNodes, carriesNodes),
              Param::number("speedup", "2.5",
                            "The rate of a crossbar port over that of the fastest link.")
                  .atLeast("1")
                  .atMost("64"),
-             Param::quantity("buffer", "B", "16KiB", "Input buffer of each virtual channel.")
+             Param::quantity("buffer", "B", "",
+                             "Input buffer of each virtual channel. Unset, it is 16KiB, or 1.25 "
+                             "round trips of a link that is too long for that.")
                  .positive()
                  .atMost("256MiB"),
              Param::quantity("global_buffer", "B", "", "The same on global links, if it differs.")
@@ -123,18 +145,21 @@ std::vector<Param> Hardware::params() {
                            "each waiting input in turn."),
              Param::integer("virtual_channels", "",
                             "For each port and traffic class. Unset, as many as the routing needs. "
-                            "Each further "
-                            "multiple of that adds a lane.")
+                            "It must be a multiple of that, and each multiple adds a lane.")
                  .atLeast("1")
                  .atMost(concat(kMostChannels)),
              Param::flag("allow_deadlock", "off",
-                         "Run even with too few virtual channels, to study deadlock."),
+                         "Run even with too few virtual channels, to study deadlock.")
+                 .needs("virtual_channels",
+                        [](const Params& params) { return params.has("virtual_channels"); }),
              Param::text("class_shares", "1",
                          "One number for each traffic class, such as 3,1: its share of a link "
-                         "that several want. Each class has its own virtual channels."),
+                         "that several want. Each class has its own virtual channels.")
+                 .needs(kLinkedNodes, carriesNodes),
              Param::choice("class_arbitration", {"priority", "shares"}, "shares",
                            "Who gets a link: always the lowest class that wants it, or each by "
-                           "its share."),
+                           "its share.")
+                 .needs("several classes in class_shares", hasClasses),
          };
 }
 
@@ -171,12 +196,22 @@ Hardware::Hardware(const Topology& topology, const Params& params)
     throw InputError("virtual_channels is ", given, ", but routing ", params.text("routing"),
                      " needs at least ", needed, " on this network to be free of deadlock");
   }
+  if (given > needed && given % needed != 0) {
+    throw InputError("virtual_channels is ", given, ", but routing ", params.text("routing"),
+                     " would leave ", given % needed, " unused; give a multiple of ", needed);
+  }
   channels_per_lane = std::min(given, needed);
   lanes = given / channels_per_lane;
   if (channels() > kMostChannels) {
     throw InputError("class_shares gives ", classes(), " classes, which need ", channels(),
                      " virtual channels in all; the most is ", kMostChannels);
   }
+}
+
+double Hardware::messageFlits(uint64_t message_bytes) const {
+  const uint64_t whole_packets = packetsFor(message_bytes) - 1;
+  return (static_cast<double>(whole_packets) * flitsFor(packet_bytes)) +
+         flitsFor(message_bytes - (whole_packets * packet_bytes));
 }
 
 FineCycle Hardware::flitTime(const Topology::Port& port) const {

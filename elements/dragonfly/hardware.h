@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -28,6 +29,9 @@ struct Hardware {
     double cycles_per_flit = 1;
     uint32_t latency = 1;
     uint32_t buffer_flits = 1;  ///< For each virtual channel at the receiving end.
+    /// The longest queue that is no sign of congestion. A link that streams has a round trip of
+    /// flits and a packet uncredited, but half a buffer is congestion however long the link is.
+    uint32_t busy_flits = 0;
   };
 
   static std::vector<Param> params();
@@ -40,6 +44,10 @@ struct Hardware {
     const uint64_t bytes = payload_bytes + header_bytes;
     return bytes <= flit_bytes ? 1 : static_cast<uint32_t>((bytes + flit_bytes - 1) / flit_bytes);
   }
+  uint64_t packetsFor(uint64_t message_bytes) const {
+    return std::max<uint64_t>((message_bytes + packet_bytes - 1) / packet_bytes, 1);
+  }
+  double messageFlits(uint64_t message_bytes) const;
   uint32_t classes() const { return static_cast<uint32_t>(class_shares.size()); }
   uint32_t channels() const { return classes() * lanes * channels_per_lane; }
   double nanoseconds() const { return cycle_seconds * 1e9; }

@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <map>
+#include <queue>
 #include <set>
+#include <tuple>
 
 #include "core/error.h"
+#include "core/shared.h"
 #include "dragonfly/routing/policy.h"
 
 namespace orrery::dragonfly {
@@ -49,7 +52,8 @@ uint32_t Layout::componentCount(const Topology& topology, const Params& params, 
   return static_cast<uint32_t>(params.integer("partitions"));
 }
 
-Layout::Layout(const Params& params, Hosting hosting, uint32_t index) : hosting_(hosting) {
+Layout::Layout(const Params& params, Hosting hosting, uint32_t index)
+    : hosting_(hosting), index_(index) {
   const Slice whole(params);
   topology_ = whole.topology.get();
   units_ = hosting == Hosting::Router ? topology_->routerCount() : topology_->groupCount();
@@ -132,6 +136,35 @@ void Layout::findPeers(uint32_t index, bool hears_notices) {
                                        : static_cast<uint32_t>(place - peers.begin())});
   }
   for (const RouterId router : hearers) listeners.push_back(destinationOf(router));
+}
+
+// Dijkstra's search over the routers. A component hangs from the one whose wire first reaches it.
+std::shared_ptr<const std::vector<uint32_t>> Layout::spanningTree(const Params& params) const {
+  const std::string key = concat(sharingKey(params, Topology::params() + Hardware::params()), " ",
+                                 nameOf(hosting_), components_);
+  return shared<std::vector<uint32_t>>(key, [&] {
+    std::vector<uint32_t> parents(components_, kOutsideTree);
+    std::vector<Cycle> distances(topology_->routerCount(), kNever);
+    using Arrival = std::tuple<Cycle, RouterId, RouterId>;
+    std::priority_queue<Arrival, std::vector<Arrival>, std::greater<>> arrivals;
+    const RouterId root = topology_->liveRouters().front();
+    distances[root] = 0;
+    arrivals.emplace(0, root, root);
+    while (!arrivals.empty()) {
+      const auto [distance, router, from] = arrivals.top();
+      arrivals.pop();
+      if (distance > distances[router]) continue;
+      if (uint32_t& parent = parents[componentOf(router)]; parent == kOutsideTree)
+        parent = componentOf(from);
+      for (const Topology::Port& port : topology_->ports(router)) {
+        const Cycle further = distance + slices.front().hardware.link(port.link_class).latency;
+        if (further >= distances[port.far_router]) continue;
+        distances[port.far_router] = further;
+        arrivals.emplace(further, port.far_router, router);
+      }
+    }
+    return parents;
+  });
 }
 
 uint16_t Layout::destinationOf(RouterId router) const {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/params.h"
@@ -24,6 +25,8 @@ inline const char* nameOf(Hosting hosting) {
 class Layout {
  public:
   static constexpr uint32_t kHere = UINT32_MAX;
+  /// The parent of a component that has no working router.
+  static constexpr uint32_t kOutsideTree = UINT32_MAX;
   static constexpr uint16_t kNoDestination = UINT16_MAX;
 
   /// A slice of this component, or one that has a link to them.
@@ -36,6 +39,12 @@ class Layout {
   /// How many components the network has.
   static uint32_t componentCount(const Topology& topology, const Params& params, Hosting hosting);
   Layout(const Params& params, Hosting hosting, uint32_t index);
+
+  uint32_t index() const { return index_; }
+  /// Each component's parent in a tree of their links. The root is its own parent, and holds the
+  /// first live router. No way to it takes longer than the fastest path of wires from the same
+  /// component.
+  std::shared_ptr<const std::vector<uint32_t>> spanningTree(const Params& params) const;
 
   /// The place in `destinations` of a router's slice.
   uint16_t destinationOf(RouterId router) const;
@@ -61,6 +70,7 @@ class Layout {
 
   const Topology* topology_;
   Hosting hosting_;
+  uint32_t index_;
   uint32_t units_;
   uint32_t components_;
   uint32_t units_per_slice_;

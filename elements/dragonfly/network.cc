@@ -47,7 +47,7 @@ std::vector<Port> openPeerPorts(Context& context, const Layout& layout) {
 
 std::vector<Param> Network::params() {
   return Topology::params() + routingParams() + CongestionNotices::params() +
-         TrafficPattern::params() + Nics::params() + Slice::params() + Hardware::params() +
+         TrafficPattern::params() + Nics::params() + RunLength::params() + Hardware::params() +
          Probe::params() + Layout::params() +
          std::vector{Param::integer("window", "1",
                                     "Cycles run for each event of the engine. It changes the speed "
@@ -65,12 +65,12 @@ double Network::memoryNeeded(const Params& params) {
   const double ports = whole.topology->firstPort(whole.topology->routerCount());
   const double state = ((ports + nodes) * static_cast<double>(Fabric::bytesPerPort(hardware))) +
                        (ports * kResultBytesPerPort);
-  if (!whole.span.isBounded()) return state;
+  if (!whole.length.first.isBounded()) return state;
   // Little's law on a minimal path, unless the run ends or the buffers are full before.
   const auto& [host, local, global] = hardware.links;
   const double flits = hardware.flitsFor(hardware.packet_bytes);
   const double path = std::min(1.0 * host.latency + (2.0 * local.latency) + global.latency,
-                               static_cast<double>(whole.span.end));
+                               static_cast<double>(whole.length.first.end));
   const double packets = nodes * params.number("load") * path / (flits * host.cycles_per_flit);
   return state + (std::min(packets, packetRoom(whole)) * kBytesPerPacket);
 }
@@ -94,16 +94,13 @@ Network::Network(Context& context, const Params& params, Hosting hosting)
       peer_ports_(openPeerPorts(context, layout_)),
       monitor_(context.optionalPort("monitor")),
       exchange_(layout_),
-      parts_by_port_(peer_ports_.size() + (monitor_ ? 1 : 0)) {
+      parts_by_port_(peer_ports_.size() + (monitor_ ? 1 : 0)),
+      control_(context, layout_, peer_ports_, params, cycle_ticks_, last_cycle_) {
   for (const Slice& slice : layout_.slices) {
     Part* const part = &parts_.emplace_back(*this, slice, params);
     parts_by_port_.insert(parts_by_port_.end(), part->nics.linkedNodes(), part);
   }
   checkWindow();
-  const MeasuredSpan& span = first_slice_.span;
-  if (!span.isBounded()) return;
-  context.timeBase().ticks(static_cast<double>(span.end) * first_slice_.hardware.cycle_seconds);
-  context.hold();
 }
 
 void Network::checkWindow() const {
@@ -125,12 +122,13 @@ void Network::start() {
     part.nics.start();
     part.next = part.fabric.nextCycle();
   }
-  if (first_slice_.span.isBounded()) askFor(first_slice_.span.end);
   wakeFor(gather());
 }
 
+/// The last cycle of a measured span is always run, so that the span gets closed.
 void Network::wakeFor(Cycle cycle) {
-  if (cycle < first_slice_.span.end) askFor(cycle - (cycle % window_));
+  if (control_.spanEnd() != kNever) cycle = std::min(cycle, control_.spanEnd() - 1);
+  if (cycle < control_.halt()) askFor(cycle - (cycle % window_));
 }
 
 void Network::askFor(Cycle window) {
@@ -146,7 +144,12 @@ void Network::askFor(Cycle window) {
 
 void Network::receive(Port port, MessagePtr message) {
   if (port < peer_ports_.size()) {
-    receiveBatch(port, std::move(message));
+    if (message->is<Batch>()) {
+      receiveBatch(port, std::move(message));
+    } else {
+      control_.receive(*message);
+      wakeFor(gather());
+    }
     return;
   }
   Send& send = message->as<Send>();
@@ -158,7 +161,8 @@ void Network::receive(Port port, MessagePtr message) {
 }
 
 void Network::receiveBatch(Port port, MessagePtr message) {
-  const Batch& batch = message->as<Batch>();
+  const auto& batch = static_cast<const Batch&>(*message);
+  countUnderWay(batch, -1);
   const Cycle earliest = batch.earliest;
   const size_t place = layout_.destinationOf(batch.slice) - first_destination_;
   if (place >= parts_.size() || layout_.slices[place].first_router != batch.slice) {
@@ -167,7 +171,8 @@ void Network::receiveBatch(Port port, MessagePtr message) {
   }
   Part& part = parts_[place];
   part.inbox.push_back({std::move(message)});
-  if (earliest >= first_slice_.span.end) return;
+  part.next = std::min(part.next, earliest);
+  if (earliest >= control_.halt()) return;
   if (earliest < first_unrun_ ||
       (earliest - (earliest % window_)) * cycle_ticks_ < context_.now()) {
     throw InputError(
@@ -176,35 +181,61 @@ void Network::receiveBatch(Port port, MessagePtr message) {
         static_cast<double>(layout_.peer_latencies[port]) * first_slice_.hardware.nanoseconds(),
         "ns, and both ends must have the same parameters");
   }
-  part.next = std::min(part.next, earliest);
   wakeFor(earliest);
 }
 
 void Network::wake(uint64_t tag) {
-  asked_.pop_back();
-  const MeasuredSpan& span = first_slice_.span;
-  if (tag == span.end) {
+  if (tag == RunControl::kEndTag) {
     context_.release();
     return;
   }
-  first_unrun_ = std::min(tag + window_, span.end);
+  asked_.pop_back();
+  const Cycle window_end = tag + window_;
+  while (control_.spanEnd() <= window_end) {
+    runUntil(control_.spanEnd());
+    closeSpan();
+  }
+  first_unrun_ = std::min(window_end, control_.halt());
+  const Cycle next = runUntil(first_unrun_);
+  sendBatches();
+  wakeFor(next);
+  control_.showProgress(tag);
+}
+
+Cycle Network::runUntil(Cycle end) {
   Cycle cycle = gather();
-  for (; cycle < first_unrun_; cycle = gather()) {
-    const Cycle end = std::min(cycle + turn_, first_unrun_);
+  for (; cycle < end; cycle = gather()) {
+    const Cycle turn_end = std::min(cycle + turn_, end);
     for (Part& part : parts_) {
-      if (part.next < end) takeTurn(part, end);
+      if (part.next < turn_end) takeTurn(part, turn_end);
     }
   }
+  return cycle;
+}
+
+void Network::closeSpan() {
+  SpanSummary summary;
+  for (Part& part : parts_) {
+    summary.merge(part.nics.meter().summary());
+    if (!first_slice_.length.outlastsSpans()) continue;
+    part.nics.meter().measure(control_.nextSpan());
+    part.fabric.measure(control_.nextSpan());
+  }
+  control_.closeSpan(summary);
+}
+
+void Network::sendBatches() {
   for (size_t place = 0; place < layout_.destinations.size(); ++place) {
-    if (auto batch = exchange_.take(place))
+    if (auto batch = exchange_.take(place)) {
+      countUnderWay(*batch, 1);
       context_.send(peer_ports_[layout_.destinations[place].peer], std::move(batch), 0);
+    }
   }
-  wakeFor(cycle);
-  const RouterId first_live = first_slice_.topology->liveRouters().front();
-  if (span.isBounded() && first_slice_.first_router <= first_live &&
-      first_live < layout_.slices.back().end_router) {
-    context_.progress(static_cast<double>(tag) / static_cast<double>(span.end));
-  }
+}
+
+void Network::countUnderWay(const Batch& batch, int64_t sign) {
+  packets_under_way_ += sign * static_cast<int64_t>(batch.packets.size());
+  flits_under_way_ += sign * static_cast<int64_t>(batch.flits);
 }
 
 /// Between turns, what the slices sent each other moves to their inboxes.
@@ -254,14 +285,17 @@ void Network::emptyInbox(Part& part) {
 void Network::finish(Results& results) {
   for (Part& part : parts_) {
     emptyInbox(part);
-    part.fabric.report(results);
+    part.fabric.report(results, control_.halt());
     part.nics.report(results);
   }
+  results.sum("packets_in_flight", packets_under_way_);
+  results.sum("credits_lost", -flits_under_way_);
+  control_.report(results);
 }
 
 void Network::serialize(Archive& archive) {
   for (Part& part : parts_) archive(part.probe, part.nics, part.fabric, part.inbox, part.next);
-  archive(asked_, first_unrun_);
+  archive(control_, asked_, first_unrun_, packets_under_way_, flits_under_way_);
 }
 
 }  // namespace orrery::dragonfly

@@ -11,6 +11,7 @@
 #include "dragonfly/fabric.h"
 #include "dragonfly/layout.h"
 #include "dragonfly/nics.h"
+#include "dragonfly/run_control.h"
 
 namespace orrery::dragonfly {
 
@@ -52,6 +53,11 @@ class Network final : public Model {
   void receiveBatch(Port port, MessagePtr message);
   /// Returns the next cycle in which any slice has something to do.
   Cycle gather();
+  /// Returns the next cycle in which any slice has something to do.
+  Cycle runUntil(Cycle end);
+  void closeSpan();
+  void sendBatches();
+  void countUnderWay(const Batch& batch, int64_t sign);
   void takeTurn(Part& part, Cycle end);
   void emptyInbox(Part& part);
   void checkMemory(Part& part) const;
@@ -71,9 +77,14 @@ class Network final : public Model {
   Exchange exchange_;
   std::deque<Part> parts_;
   std::vector<Part*> parts_by_port_;
+  RunControl control_;
 
   std::vector<Cycle> asked_;  ///< The windows that the engine will wake it for, the earliest last.
   Cycle first_unrun_ = 0;
+  // What it has sent to other components, less what it has received. Over all components, that is
+  // what is on their links when someone else ends the run.
+  int64_t packets_under_way_ = 0;
+  int64_t flits_under_way_ = 0;
 };
 
 }  // namespace orrery::dragonfly

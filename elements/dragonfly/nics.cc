@@ -6,28 +6,17 @@
 #include <utility>
 
 namespace orrery::dragonfly {
-namespace {
-
-uint64_t packetsFor(const Hardware& hardware, uint64_t bytes) {
-  return std::max<uint64_t>((bytes + hardware.packet_bytes - 1) / hardware.packet_bytes, 1);
-}
-
-double messageFlits(const Hardware& hardware, uint64_t bytes) {
-  const uint64_t whole_packets = packetsFor(hardware, bytes) - 1;
-  return (static_cast<double>(whole_packets) * hardware.flitsFor(hardware.packet_bytes)) +
-         hardware.flitsFor(bytes - (whole_packets * hardware.packet_bytes));
-}
-
-}  // namespace
 
 std::vector<Param> Nics::params() {
   return {
       Param::number("load", "0.5",
                     "The flits that each node offers, as a share of its link's bandwidth.")
-          .atMost("1"),
+          .atMost("1")
+          .needs(kSynthetic, isSynthetic),
       Param::quantity("message_size", "B", "", "Of the synthetic traffic. Unset, one packet.")
           .atLeast("1B")
-          .atMost("1TiB"),
+          .atMost("1TiB")
+          .needs(kSynthetic, isSynthetic),
   };
 }
 
@@ -41,11 +30,12 @@ Nics::Nics(Context& context, const Slice& slice, const Params& params, Fabric& f
       classes_(slice.hardware.classes()),
       pattern_(TrafficPattern::of(params)),
       load_(params.number("load")),
-      message_bytes_(
-          std::llround(params.number(params.has("message_size") ? "message_size" : "packet_size"))),
+      message_bytes_(messageBytes(params)),
+      last_offer_(slice.length.mode == RunLength::Mode::Background ? slice.length.first.end
+                                                                   : kLastCycle),
       flit_time_(slice.hardware.flitTime({0, 0, LinkClass::Host, 1})),
       arbiter_(slice.hardware, slice.nodes.size()),
-      meter_(context, slice) {
+      meter_(context, slice, params) {
   for (uint32_t nic = 0; nic < slice.nodes.size(); ++nic) {
     const NodeId node = slice.nodes[nic];
     const std::optional<Port> port = context.optionalPort("node" + std::to_string(node));
@@ -54,13 +44,18 @@ Nics::Nics(Context& context, const Slice& slice, const Params& params, Fabric& f
       Sender& sender = senders_.emplace_back();
       sender.random = Random(params.integer("seed"), "nic", (traffic_class << 32U) | node);
       sender.gap_scale =
-          1 / std::log1p(-load_ * rates_.back() / messageFlits(slice.hardware, message_bytes_));
+          1 / std::log1p(-load_ * rates_.back() / slice.hardware.messageFlits(message_bytes_));
       if (!port) continue;
       sender.node = static_cast<uint32_t>(nodes_.size());
       sender.queue = static_cast<uint32_t>(queues_.size());
       queues_.emplace_back();
     }
     if (!port) continue;
+    if (pattern_ && slice.length.mode != RunLength::Mode::Background) {
+      throw InputError("node ", node,
+                       " is linked, but the network would stop with its synthetic traffic; "
+                       "set traffic to none, or background to on");
+    }
     nics_by_port_[*port] = nic;
     nodes_.push_back({*port});
   }
@@ -90,9 +85,10 @@ Cycle Nics::command(Port port, Send& send) {
   const uint32_t nic = nics_by_port_.at(port);
   const Cycle created =
       ((context_.now() + cycle_ticks_ - 1) / cycle_ticks_) + slice_.hardware.nic_latency;
+  outlasted_ = outlasted_ || created >= last_offer_;
   Sender& sender = senderOf(nic, send.traffic_class);
   Queue& queue = queues_[sender.queue];
-  const uint64_t packets = packetsFor(slice_.hardware, send.bytes);
+  const uint64_t packets = slice_.hardware.packetsFor(send.bytes);
   send.urgent = send.urgent && packets == 1;
   Command command{created, std::move(send), ++nodes_[sender.node].commands_given};
   if (command.send.tracked) {
@@ -119,7 +115,7 @@ void Nics::takeNextMessage(uint32_t nic, Sender& sender) {
     // In each flit time a message is offered with a fixed chance, so the gaps are geometric.
     const double gap = 1 + std::floor(std::log(1 - sender.random.uniform()) * sender.gap_scale);
     if (gap * static_cast<double>(flit_time_) <
-        static_cast<double>(fine(kLastCycle) - sender.clock)) {
+        static_cast<double>(fine(last_offer_) - sender.clock)) {
       sender.clock += static_cast<uint64_t>(static_cast<int64_t>(gap)) * flit_time_;
       sender.created = roundDown(sender.clock - flit_time_);
       sender.destination = pattern_->drawDestination(slice_.nodes[nic], sender.random);
@@ -243,7 +239,7 @@ void Nics::join(uint32_t nic, const Packet& packet, Cycle arrival) {
   if (packet.envelope != kNone) partial.envelope = packet.envelope;
   if (partial.envelope == kNone) return;
   Envelope& envelope = fabric_.envelopes()[partial.envelope];
-  if (partial.packets < packetsFor(slice_.hardware, envelope.bytes)) return;
+  if (partial.packets < slice_.hardware.packetsFor(envelope.bytes)) return;
 
   meter_.noteMessage(packet.created, arrival);
   probe_.joined(nic, packet, arrival);
@@ -262,10 +258,18 @@ void Nics::tellNode(const Node& node, MessagePtr message, Cycle cycle) {
   context_.send(node.port, std::move(message), (cycle * cycle_ticks_) - context_.now());
 }
 
-void Nics::report(Results& results) const { meter_.report(results, load_, rates_); }
+void Nics::report(Results& results) const {
+  meter_.report(results, rates_);
+  if (outlasted_) {
+    results.warn(
+        concat("The synthetic traffic ended after ", last_offer_,
+               " cycles, and the linked nodes "
+               "sent their later messages without it; give more cycles to cover the job."));
+  }
+}
 
 void Nics::serialize(Archive& archive) {
-  archive(senders_, nodes_, queues_, arbiter_, urgent_commands_, partials_, meter_);
+  archive(senders_, nodes_, queues_, arbiter_, urgent_commands_, partials_, meter_, outlasted_);
 }
 
 }  // namespace orrery::dragonfly

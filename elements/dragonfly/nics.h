@@ -36,6 +36,7 @@ class Nics final : public Endpoints {
   void wake(uint32_t nic, Cycle now) override;
   void deliver(uint32_t nic, const Packet& packet, Cycle arrival) override;
 
+  TrafficMeter& meter() { return meter_; }
   void report(Results& results) const;
   void serialize(Archive& archive);
 
@@ -109,6 +110,7 @@ class Nics final : public Endpoints {
   std::shared_ptr<const TrafficPattern> pattern_;
   double load_;
   uint64_t message_bytes_;
+  Cycle last_offer_;  ///< The synthetic sources offer nothing from this cycle on.
   FineCycle flit_time_;
   std::vector<double> rates_;
   std::map<Port, uint32_t> nics_by_port_;
@@ -120,6 +122,7 @@ class Nics final : public Endpoints {
   uint32_t urgent_commands_ = 0;
   std::map<MessageKey, Partial> partials_;
   TrafficMeter meter_;
+  bool outlasted_ = false;  ///< Whether a node has sent after the synthetic traffic ended.
 };
 
 }  // namespace orrery::dragonfly

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "dragonfly/notices.h"
 
-#include "dragonfly/routing/candidates.h"
-
 namespace orrery::dragonfly {
 
 std::vector<Param> CongestionNotices::params() {
-  return {Param::quantity("notice_period", "s", "10ns",
-                          "For piggyback: how often a router judges its global links.")
-              .positive()};
+  return {
+      Param::quantity("notice_period", "s", "10ns", "How often a router judges its global links.")
+          .positive()
+          .needs("routing piggyback", [](const Params& params) {
+            return routingChoice(params).has(RoutingChoice::HearsNotices);
+          })};
 }
 
 CongestionNotices::CongestionNotices(const Slice& slice, const Params& params)
@@ -17,8 +18,8 @@ CongestionNotices::CongestionNotices(const Slice& slice, const Params& params)
       period_(cyclesOf(params, "notice_period")),
       delay_(Cycle{slice.hardware.link(LinkClass::Local).latency + slice.hardware.router_latency} *
              std::max(slice.topology->localDiameter(), 1U)),
-      threshold_(params.has("threshold") ? params.number("threshold")
-                                         : Candidates::kLocalThreshold),
+      threshold_(params.has("threshold") ? std::optional(params.number("threshold"))
+                                         : std::nullopt),
       first_port_(slice.topology->firstPort(
           slice.topology->firstRouter(slice.topology->groupOf(slice.first_router)))) {
   if (!enabled_) return;
@@ -65,7 +66,8 @@ void CongestionNotices::check(RouterId router, Cycle now, const NetworkView& vie
   for (uint32_t port = 0; port < ports.size; ++port) {
     if (ports.first[port].link_class != LinkClass::Global) continue;
     const double queue = view.queueLength(router, port);
-    const bool congested = queue > (2 * (total - queue) / std::max(others, 1)) + threshold_;
+    const bool congested = queue > (2 * (total - queue) / std::max(others, 1)) +
+                                       threshold_.value_or(view.defaultThreshold(router, port, 1));
     const uint32_t number = slice_.topology->firstPort(router) + port;
     if (uint8_t& told = told_[number - first_port_]; (told != 0) != congested) {
       told = congested ? 1 : 0;

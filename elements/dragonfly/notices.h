@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/calendar.h"
@@ -43,7 +44,7 @@ class CongestionNotices {
   bool enabled_;
   Cycle period_;
   Cycle delay_;
-  double threshold_;
+  std::optional<double> threshold_;
   uint32_t first_port_;  ///< Of the first group that the slice has a part of.
 
   std::vector<uint8_t> heard_;

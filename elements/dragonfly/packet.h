@@ -64,6 +64,7 @@ struct Batch final : MessageOf<Batch> {
   static constexpr std::string_view kName = "dragonfly.batch";
   RouterId slice = 0;       ///< Its first router.
   Cycle earliest = kNever;  ///< Of all its items.
+  uint64_t flits = 0;       ///< Of its packets and credits.
   std::vector<Packet>
       packets;  ///< `next` holds the channel, and `envelope` a place in `envelopes`.
   std::vector<Envelope> envelopes;
@@ -72,10 +73,12 @@ struct Batch final : MessageOf<Batch> {
 
   void addCredit(const Credit& credit) {
     credits.push_back(credit);
+    flits += credit.flits;
     earliest = std::min(earliest, credit.arrival);
   }
   void addPacket(const Packet& packet) {
     packets.push_back(packet);
+    flits += packet.flits;
     earliest = std::min(earliest, packet.arrival);
   }
   void addNotice(const Notice& notice) {
@@ -90,6 +93,7 @@ struct Batch final : MessageOf<Batch> {
 
   void clear() {
     earliest = kNever;
+    flits = 0;
     packets.clear();
     envelopes.clear();
     credits.clear();
@@ -97,7 +101,7 @@ struct Batch final : MessageOf<Batch> {
   }
 
   void serialize(Archive& archive) override {
-    archive(slice, earliest, packets, envelopes, credits, notices);
+    archive(slice, earliest, flits, packets, envelopes, credits, notices);
   }
 };
 

@@ -2,6 +2,7 @@
 #include "dragonfly/traffic.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -242,6 +243,12 @@ Pattern makePattern(const Topology& topology, const Params& params) {
 
 }  // namespace
 
+bool isSynthetic(const Params& params) { return lowercase(params.text("traffic")) != "none"; }
+
+uint64_t messageBytes(const Params& params) {
+  return std::llround(params.number(params.has("message_size") ? "message_size" : "packet_size"));
+}
+
 std::vector<Param> TrafficPattern::params() {
   return {
       Param::text("traffic", "uniform",
@@ -250,12 +257,15 @@ std::vector<Param> TrafficPattern::params() {
                   "matrix, or none to carry only what the node ports send."),
       Param::text(
           "traffic_matrix", "",
-          "The flows of traffic 'matrix': SOURCE DESTINATION WEIGHT, with semicolons between."),
+          "The flows of traffic 'matrix': SOURCE DESTINATION WEIGHT, with semicolons between.")
+          .needs(
+              "traffic matrix",
+              [](const Params& params) { return lowercase(params.text("traffic")) == "matrix"; }),
   };
 }
 
 std::shared_ptr<const TrafficPattern> TrafficPattern::of(const Params& params) {
-  if (lowercase(params.text("traffic")) == "none") return nullptr;
+  if (!isSynthetic(params)) return nullptr;
   const auto owner = shared<
       Pattern>(sharingKey(params, Topology::params() + TrafficPattern::params()), [&] {
     Pattern pattern = makePattern(*Topology::of(params), params);

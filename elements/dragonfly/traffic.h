@@ -12,6 +12,13 @@
 
 namespace orrery::dragonfly {
 
+/// Whether the network has synthetic traffic. It is the prerequisite of all that describes such
+/// traffic.
+bool isSynthetic(const Params& params);
+constexpr const char* kSynthetic = "synthetic traffic";
+/// The bytes of a synthetic message.
+uint64_t messageBytes(const Params& params);
+
 /// Who sends to whom under synthetic traffic. Only live nodes take part, and none sends to itself.
 class TrafficPattern {
  public:

@@ -3,58 +3,71 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/element.h"
 #include "core/histogram.h"
+#include "dragonfly/convergence.h"
 #include "dragonfly/packet.h"
 #include "dragonfly/slice.h"
 
 namespace orrery::dragonfly {
 
 /// Measures what the NICs of a slice send and receive.
+///
+/// An arrival is announced ahead of its time. One that lies beyond the span is kept for the next.
 class TrafficMeter {
  public:
   static std::vector<MeasureInfo> statistics();
-  TrafficMeter(Context& context, const Slice& slice);
+  TrafficMeter(Context& context, const Slice& slice, const Params& params);
 
   /// A NIC has taken up its next message, which was or will be offered at `created`.
   void noteOldestUnsent(uint32_t nic, Cycle created) { nics_[nic].oldest_unsent = created; }
 
   void noteInjected(uint32_t nic, const Packet& packet, Cycle now) {
-    ++totals_.injected;
-    if (now < slice_.span.start) return;
+    ++injected_;
+    const Cycle start = totals_.span.start;
+    if (now < start) return;
     nics_[nic].injected_flits += packet.flits;
-    nics_[nic].sent[now >= middle_ ? 1 : 0].add(now - slice_.span.start, now - packet.created);
+    nics_[nic].sent[now >= middle_ ? 1 : 0].add(now - start, now - packet.created);
   }
 
   void noteDelivered(uint32_t nic, const Packet& packet, Cycle arrival) {
-    ++(arrival < slice_.span.end ? totals_.delivered : totals_.on_last_link);
-    if (!slice_.span.contains(arrival)) return;
-    const Cycle latency = arrival - packet.created;
-    nics_[nic].received[arrival >= middle_ ? 1 : 0].add(arrival - slice_.span.start, latency);
-    ++totals_.packets;
-    totals_.latency += latency;
-    totals_.flits += packet.flits;
-    totals_.hops += packet.hops;
-    totals_.detoured += packet.route.detoured ? 1 : 0;
-    totals_.network_latency += static_cast<uint32_t>(arrival) - packet.injected;
-    latencies_.add(latency);
-    packet_latency_.add(static_cast<double>(latency) * slice_.hardware.nanoseconds());
-    packet_hops_.add(packet.hops);
+    note({packet.created, arrival, nic, packet.injected, packet.flits, packet.hops,
+          packet.route.detoured});
   }
 
   void noteMessage(Cycle created, Cycle arrival) {
-    if (!slice_.span.contains(arrival)) return;
+    if (arrival >= totals_.span.end) later_messages_.emplace_back(created, arrival);
+    if (!totals_.span.contains(arrival)) return;
     ++totals_.messages;
     totals_.message_latency += arrival - created;
   }
 
+  /// Once every cycle of the span has run.
+  SpanSummary summary() const;
+  /// Starts to measure another span. The one that has just ended is reported, until the next does.
+  void measure(const MeasuredSpan& next);
+
   /// `rates` holds what each NIC offers, as a share of the load.
-  void report(Results& results, double load, const std::vector<double>& rates) const;
-  void serialize(Archive& archive) { archive(nics_, totals_, latencies_); }
+  void report(Results& results, const std::vector<double>& rates) const;
+  void serialize(Archive& archive) {
+    archive(middle_, batches_per_cycle_, nics_, totals_, batches_, latencies_, ended_, later_,
+            later_messages_, injected_, delivered_);
+  }
 
  private:
+  struct Delivery {
+    Cycle created;
+    Cycle arrival;
+    uint32_t nic;
+    uint32_t injected;
+    uint16_t flits;
+    uint16_t hops;
+    bool detoured;
+  };
   /// Sums over a NIC's packets in one half of the measured span.
   struct Half {
     double packets = 0;
@@ -78,30 +91,68 @@ class TrafficMeter {
     Cycle oldest_unsent = kNever;
   };
   struct Totals {
-    uint64_t injected = 0;
-    uint64_t delivered = 0;
-    uint64_t on_last_link = 0;
-    // Within the measured span:
-    uint64_t packets = 0;
-    uint64_t flits = 0;
-    uint64_t latency = 0;
+    MeasuredSpan span;
     uint64_t hops = 0;
     uint64_t detoured = 0;
     uint64_t network_latency = 0;
     uint64_t messages = 0;
     uint64_t message_latency = 0;
   };
+  using Batches = std::array<SpanSummary::Sums, SpanSummary::kBatches>;
+  /// All that is reported of a span.
+  struct Measured {
+    Totals totals;
+    SpanSummary::Sums sums;
+    Histogram latencies;
+    std::vector<uint64_t> injected_flits;
+    void serialize(Archive& archive) { archive(totals, sums, latencies, injected_flits); }
+  };
 
-  double slope(const Trend& trend) const;
-  double sustainedShare(const Nic& nic) const;
+  void note(const Delivery& packet) {
+    if (packet.arrival >= totals_.span.end) {
+      later_.push_back(packet);
+      return;
+    }
+    ++delivered_;
+    if (packet.arrival < totals_.span.start) return;
+    const Cycle when = packet.arrival - totals_.span.start;
+    const Cycle latency = packet.arrival - packet.created;
+    nics_[packet.nic].received[packet.arrival >= middle_ ? 1 : 0].add(when, latency);
+    SpanSummary::Sums& batch = batches_[static_cast<int64_t>(
+        (static_cast<double>(static_cast<int64_t>(when)) + 0.5) * batches_per_cycle_)];
+    ++batch.packets;
+    batch.latency += latency;
+    batch.flits += packet.flits;
+    totals_.hops += packet.hops;
+    totals_.detoured += packet.detoured ? 1 : 0;
+    totals_.network_latency += static_cast<uint32_t>(packet.arrival) - packet.injected;
+    latencies_.add(latency);
+    packet_latency_.add(static_cast<double>(latency) * slice_.hardware.nanoseconds());
+    packet_hops_.add(packet.hops);
+  }
+  void start(const MeasuredSpan& span);
+  Measured measured() const;
+  Estimate share(const Trend& trend) const;
+  Estimate sourceShare(const Nic& nic) const;
 
   const Slice& slice_;
-  Cycle middle_;
+  double load_;
+  double packets_per_message_;
   Statistic packet_latency_;
   Statistic packet_hops_;
+
+  Cycle middle_ = 0;
+  double batches_per_cycle_ = 0;
   std::vector<Nic> nics_;
   Totals totals_;
+  Batches batches_{};
   Histogram latencies_;
+  std::optional<Measured> ended_;
+  std::vector<Delivery> later_;
+  std::vector<std::pair<Cycle, Cycle>> later_messages_;
+  // These count the whole run.
+  uint64_t injected_ = 0;
+  uint64_t delivered_ = 0;
 };
 
 }  // namespace orrery::dragonfly

@@ -179,6 +179,11 @@ Wiring fromLists(const Params& params) {
   return wiring;
 }
 
+constexpr const char* kGenerated =
+    "a network that is generated from a shape, and no wiring of its own";
+
+bool isGenerated(const Params& params) { return !params.has("routers"); }
+
 }  // namespace
 
 std::vector<Param> wiringParams() {
@@ -186,9 +191,11 @@ std::vector<Param> wiringParams() {
       Param::text(
           "shape", "4,8,4,33",
           "p,a,h,g: nodes a router, routers a group, global links a router, and groups. Or "
-          "cascade:GROUPS[:LINKS] with LINKS between each pair of groups, edison, or theta."),
+          "cascade:GROUPS[:LINKS] with LINKS between each pair of groups, edison, or theta.")
+          .needs(kGenerated, isGenerated),
       Param::choice("arrangement", {"absolute", "relative", "circulant"}, "absolute",
-                    "Which global port of a shape leads to which group."),
+                    "Which global port of a shape leads to which group.")
+          .needs(kGenerated, isGenerated),
       Param::text("routers", "",
                   "In place of a shape: GROUP:NODES for each router, in order of group."),
       Param::text("links", "", "With routers: A-B for each link, repeated for parallel links."),

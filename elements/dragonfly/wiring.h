@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/params.h"
@@ -37,6 +38,8 @@ struct Wiring {
 
   std::vector<Router> routers;  ///< In order of group. Nodes are numbered in this order too.
   std::vector<Link> links;      ///< Parallel links stand once each.
+  /// The parameters of random faults whose share of the parts rounds to none.
+  std::vector<std::string> empty_draws;
 };
 
 std::vector<Param> wiringParams();

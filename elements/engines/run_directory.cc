@@ -13,6 +13,7 @@
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <sstream>
 #include <system_error>
 
 #include "core/error.h"
@@ -93,7 +94,29 @@ std::string readable(double value) {
   return (value < 0 ? "-" : "") + digits;
 }
 
-std::string fillHeadline(std::string text, const Metrics& metrics) {
+/// Keeps a line with "{if METRIC}" only if that metric is not 0, and with "{unless METRIC}" only if
+/// it is.
+std::string chooseLines(const std::string& text, const Metrics& metrics) {
+  std::vector<std::string> kept;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    bool holds = true;
+    for (const auto& [name, value] : metrics) {
+      for (const bool wanted : {true, false}) {
+        const std::string field = concat(wanted ? "{if " : "{unless ", name, "}");
+        if (const size_t at = line.find(field); at != std::string::npos) {
+          line.erase(at, field.size());
+          holds = holds && (value != 0) == wanted;
+        }
+      }
+    }
+    if (holds) kept.push_back(line);
+  }
+  return join(kept, "\n");
+}
+
+std::string fillHeadline(const std::string& headline, const Metrics& metrics) {
+  std::string text = chooseLines(headline, metrics);
   for (const auto& [name, value] : metrics) {
     for (const bool percent : {false, true}) {
       const std::string field = concat("{", name, percent ? ":%}" : "}");
@@ -112,7 +135,9 @@ std::vector<Param> RunDirectory::params() {
       Param::text("out", Param::kRequired, "Folder to write. It must not hold a finished run."),
       Param::text("description", "{}", "A JSON object whose members are copied into results.json."),
       Param::text("headline", "",
-                  "Text to print at the end, in which {metric} and {metric:%} are filled in. "
+                  "Text to print at the end, in which {metric} and {metric:%} are filled in. A "
+                  "line with {if metric} is printed only if that is not 0, and one with {unless "
+                  "metric} only if it is. "
                   "Unset, every metric is printed."),
   };
 }

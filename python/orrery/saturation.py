@@ -2,7 +2,7 @@
 """Finds the highest load that a network sustains."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 #: The share of its offered load that the worst-served flow must get. The margin is for noise.
 SUSTAINED_SHARE = 0.98
@@ -11,6 +11,15 @@ _LOWEST_LOAD = 1e-4
 
 def sustains(metrics: Mapping[str, float]) -> bool:
     return metrics["sustained_share"] >= SUSTAINED_SHARE
+
+
+def search_warnings(warnings: Iterable[str]) -> list[str]:
+    """Those of a run's warnings that also cast doubt on a search that it was part of.
+
+    A search ends with runs so close to saturation that their latency cannot converge. If such a run
+    was long, it still tells on which side of the threshold the worst flow's share lies.
+    """
+    return [warning for warning in warnings if "usual close to saturation" not in warning]
 
 
 def bracket(holds: Callable[[float], bool], guess: float, precision: float) -> tuple[float, float]:

@@ -45,8 +45,11 @@ TEST(TrafficClasses, AnIdleClassEarnsNothing) {
 }
 
 TEST(TrafficClasses, UnusedOnesChangeNoResult) {
-  const ParamText busy{
-      {"shape", "2,4,2,9"}, {"load", "0.8"}, {"cycles", "1500"}, {"buffer", "1KiB"}};
+  const ParamText busy{{"shape", "2,4,2,9"},
+                       {"load", "0.8"},
+                       {"cycles", "1500"},
+                       {"background", "on"},
+                       {"buffer", "1KiB"}};
   for (const char* latency : {"0ns", "2ns"}) {
     const ParamText base = with({{"router_latency", latency}}, busy);
     Metrics expected = simulate(base);

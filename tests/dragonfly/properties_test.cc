@@ -61,7 +61,10 @@ ParamText hardestCase(Random& random, const std::string& routing) {
               randomNetwork(random));
 }
 
-ParamText aimedAtLiveNodes(ParamText params) {
+/// Drops what the routing would not use, and moves a hot spot to a node that works.
+ParamText runnable(ParamText params) {
+  const Params checked = networkParams(params);
+  for (const Params::NoEffect& idle : checked.withoutEffect()) params.erase(idle.name);
   const NodeId node = Topology::of(networkParams(params))->liveNodes().front();
   if (params["traffic"].rfind("hotspot", 0) == 0)
     params["traffic"] = concat("hotspot:", node, ":0.3");
@@ -72,8 +75,7 @@ TEST(AnyNetwork, NeitherDeadlocksNorStarvesNorLosesAnything) {
   Random random(1, "liveness");
   for (const std::string& routing : Registry<RoutingChoice>::names()) {
     for (int trial = 0; trial < 25; ++trial) {
-      const ParamText params =
-          aimedAtLiveNodes(with({{"cycles", "12000"}}, hardestCase(random, routing)));
+      const ParamText params = runnable(with({{"cycles", "12000"}}, hardestCase(random, routing)));
       SCOPED_TRACE(describe(params));
       const Metrics metrics = simulate(params);
       EXPECT_GT(metrics.at("least_source_load"), 0);
@@ -91,12 +93,12 @@ TEST(AnyNetwork, GivesTheSameResultsHoweverItIsHosted) {
     if (Registry<RoutingChoice>::all().at(routing).has(RoutingChoice::SeesAllQueues)) continue;
     for (int trial = 0; trial < 12; ++trial) {
       const ParamText params =
-          aimedAtLiveNodes(with({{"cycles", "701"},
-                                 {"buffer", pick(random, {"192B", "1KiB"})},
-                                 {"message_size", pick(random, {"50B", "500B"})},
-                                 {"load", pick(random, {"0.3", "1"})},
-                                 {"arbitration", pick(random, {"oldest", "round-robin"})}},
-                                hardestCase(random, routing)));
+          runnable(with({{"cycles", "701"},
+                         {"buffer", pick(random, {"192B", "1KiB"})},
+                         {"message_size", pick(random, {"50B", "500B"})},
+                         {"load", pick(random, {"0.3", "1"})},
+                         {"arbitration", pick(random, {"oldest", "round-robin"})}},
+                        hardestCase(random, routing)));
       SCOPED_TRACE(describe(params));
       const Metrics whole = simulate(params);
       EXPECT_EQ(simulate(with({{"window", "2"}}, params), Hosting::Group), whole);
@@ -111,6 +113,25 @@ TEST(AnyNetwork, GivesTheSameResultsHoweverItIsHosted) {
                 whole);
     }
   }
+}
+
+TEST(AnyNetwork, StopsByItselfAtTheSameCycleHoweverItIsHosted) {
+  Random random(4, "stopping");
+  std::set<double> verdicts;
+  for (int trial = 0; trial < 6; ++trial) {
+    const ParamText params = runnable(with({{"load", trial % 2 == 0 ? "0.02" : "1"},
+                                            {"traffic", "permutation"},
+                                            {"buffer", "384B"},
+                                            {"message_size", "500B"},
+                                            {"random_failed_routers", "0"}},
+                                           hardestCase(random, "ugal-l")));
+    SCOPED_TRACE(describe(params));
+    const Metrics whole = simulate(with({{"window", "100000"}}, params));
+    EXPECT_EQ(simulate(with({{"window", "2"}}, params), Hosting::Group), whole);
+    EXPECT_EQ(simulate(with({{"window", "2"}}, params), Hosting::Router), whole);
+    verdicts.insert(whole.at("saturated"));
+  }
+  EXPECT_EQ(verdicts.size(), 2);
 }
 
 class Unused final : public NetworkView {

@@ -50,6 +50,7 @@ inline Metrics simulate(const ParamText& given, Hosting hosting = Hosting::Netwo
   addNetwork(engine, given, hosting);
   const Outcome outcome = engine.run();
   outcome.requireFinished();
+  outcome.requireInvariants();
   return outcome.results.metrics();
 }
 
@@ -141,6 +142,7 @@ inline Metrics carry(std::vector<Transfer>& transfers, const ParamText& given,
   }
   const Outcome outcome = engine.run();
   outcome.requireFinished();
+  outcome.requireInvariants();
   return outcome.results.metrics();
 }
 

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/test_support.h"
 #include "dragonfly/rig.h"
@@ -98,8 +99,8 @@ TEST(FlowControl, ThroughputIsTheBufferOverTheRoundTrip) {
 }
 
 TEST(FlowControl, FractionalRatesDoNotDrift) {
-  const Metrics metrics =
-      simulate({{"shape", "1,1,1,2"}, {"load", "1"}, {"global_bandwidth", "37GB/s"}});
+  const Metrics metrics = simulate(
+      {{"shape", "1,1,1,2"}, {"load", "1"}, {"global_bandwidth", "37GB/s"}, {"cycles", "20000"}});
   EXPECT_NEAR(metrics.at("accepted_load"), 37.0 / 64, 0.0002);
   EXPECT_NEAR(metrics.at("global_link_use"), 1, 0.0002);
 }
@@ -131,9 +132,13 @@ TEST(Crossbar, BackPressureDelaysAnInnocentFlow) {
 
 TEST(Arbitration, RoundRobinSharesByInputAndOldestFirstByPacketsInFlight) {
   // Three sources behind one link, and a fourth on the receiver's own router.
-  const ParamText incast{{"shape", "3,2,0,1"},  {"routing", "min"},
-                         {"load", "1"},         {"buffer", "4KiB"},
-                         {"traffic", "matrix"}, {"traffic_matrix", "0 5 1; 1 5 1; 2 5 1; 3 5 1"}};
+  const ParamText incast{{"shape", "3,2,0,1"},
+                         {"routing", "min"},
+                         {"load", "1"},
+                         {"buffer", "4KiB"},
+                         {"cycles", "20000"},
+                         {"traffic", "matrix"},
+                         {"traffic_matrix", "0 5 1; 1 5 1; 2 5 1; 3 5 1"}};
   const double in_turn =
       simulate(with({{"arbitration", "round-robin"}}, incast)).at("least_source_load");
   EXPECT_NEAR(in_turn, 1.0 / 6, 0.005);
@@ -151,8 +156,52 @@ TEST(UgalGlobal, SeesEveryQueueAsTheCycleBegan) {
   EXPECT_EQ(minimalShare(1), 0.5);
 }
 
+TEST(UgalLocal, ALoneMessageStaysMinimalWhateverThePackets) {
+  for (const char* packet : {"64B", "2KiB", "8KiB"}) {
+    for (const char* latency : {"10ns", "50ns"}) {
+      // Node 0 is on the router with the global link, and node 6 a local hop from it.
+      std::vector<Transfer> transfers{{0, 15, 65'536}, {6, 15, 65'536, 10'000}};
+      const ParamText idle{
+          {"shape", "2,4,2,9"}, {"packet_size", packet}, {"global_latency", latency}};
+      EXPECT_EQ(carry(transfers, idle).at("minimal_share"), 1) << packet << " " << latency;
+    }
+  }
+}
+
+TEST(UgalLocal, AnExplicitThresholdIsInFlits) {
+  // The second packet finds 32 flits on the first of three hops.
+  const auto minimalShare = [](const char* threshold) {
+    std::vector<Transfer> transfers{{6, 15, 4096}};
+    return carry(transfers, {{"shape", "2,4,2,9"},
+                             {"packet_size", "2KiB"},
+                             {"threshold", threshold},
+                             {"vlb_candidates", "8"}})
+        .at("minimal_share");
+  };
+  EXPECT_EQ(minimalShare("95"), 0.5);
+  EXPECT_EQ(minimalShare("96"), 1);
+}
+
+TEST(Meter, AnAutomaticRunMeasuresWhatAFixedRunOfItsLengthDoes) {
+  // The slow link is booked far beyond the end of each span, and one group is gone.
+  const ParamText given{{"shape", "2,2,2,5"},  {"routing", "min"},        {"load", "0.4"},
+                        {"slow_links", "0-2"}, {"failed_routers", "8,9"}, {"message_size", "256B"}};
+  Metrics automatic = simulate(with({{"window", "10"}}, given), Hosting::Router);
+  const double cycles = automatic.at("cycles_warmup") + automatic.at("cycles_measured");
+  EXPECT_GT(cycles, Slice(networkParams(given)).length.first.end);
+  Metrics fixed = simulate(with({{"cycles", concat(std::llround(cycles))}}, given));
+  for (Metrics* metrics : {&automatic, &fixed}) {
+    EXPECT_EQ(metrics->at("packets_injected"),
+              metrics->at("packets_delivered") + metrics->at("packets_in_flight"));
+    for (const char* name : {"packets_injected", "packets_delivered", "packets_in_flight"})
+      metrics->erase(name);
+  }
+  EXPECT_EQ(automatic, fixed);
+}
+
 TEST(Meter, SustainedShareIsWhatTheWorstFlowGets) {
-  const ParamText shift{{"shape", "2,4,2,9"}, {"routing", "min"}, {"traffic", "shift:8"}};
+  const ParamText shift{
+      {"shape", "2,4,2,9"}, {"routing", "min"}, {"traffic", "shift:8"}, {"cycles", "20000"}};
   EXPECT_GT(simulate(with({{"load", "0.11"}}, shift)).at("sustained_share"), 0.99);
   EXPECT_NEAR(simulate(with({{"load", "0.14"}, {"buffer", "1MiB"}}, shift)).at("sustained_share"),
               0.125 / 0.14, 0.02);

@@ -19,7 +19,7 @@ def test_the_default_is_the_papers_1056_nodes():
         1,
         "ugal-l",
     )
-    assert run.element_params("group")["buffer"] == "16KiB"
+    assert run.element_params("group")["packet_size"] == "64B"
     assert run.metrics["routers"] == 264
     assert run.metrics["accepted_load"] == pytest.approx(0.5, rel=0.01)
 
@@ -39,7 +39,7 @@ def test_the_seed_decides_everything():
 
 @pytest.mark.parametrize(
     ("routing", "via", "channels"),
-    [("min", "router", 2), ("valiant", "group", 3), ("ugal-l", "router", 4), ("par", "router", 5)],
+    [("min", None, 2), ("valiant", "group", 3), ("ugal-l", "router", 4), ("par", "router", 5)],
 )
 def test_channels_follow_from_the_routing(routing, via, channels):
     options = {"shape": "2,4,2,9", "cycles": 10, "routing": routing, "via": via}
@@ -53,6 +53,13 @@ def test_adaptive_routing_is_minimal_when_idle_and_detours_when_it_must(routing)
     busy = simulate("dragonfly", **SMALL, routing=routing, traffic="adversarial", load=0.4).metrics
     assert busy["accepted_load"] == pytest.approx(0.4, rel=0.02)
     assert busy["minimal_share"] <= 0.125 / 0.4 * 1.02
+
+
+@pytest.mark.parametrize("routing", ["ugal-l", "piggyback", "par"])
+def test_adaptive_routing_detours_with_small_buffers(routing):
+    """Minimal paths alone carry 8 flits in a round trip of 22 cycles for 8 nodes, or 0.045."""
+    options = {"traffic": "adversarial", "load": 0.3, "buffer": "512B", "routing": routing}
+    assert simulate("dragonfly", **SMALL, **options).metrics["accepted_load"] >= 0.11
 
 
 def test_piggyback_and_par_learn_of_a_full_global_link_sooner_than_ugal_l():
@@ -87,13 +94,15 @@ def test_a_hot_spot_is_limited_by_its_host_link():
         ("--local-bandwidth=20", ["local_bandwidth", "'20'", "GB/s"]),
         ("--packet-size=32KiB", ["buffer", "32768B"]),
         ("--virtual-channels=3", ["needs at least 4"]),
-        ("--warmup=20000", ["less than cycles"]),
+        ("--virtual-channels=6", ["2 unused", "multiple of 4"]),
+        ("--warmup=200 --cycles=200", ["less than cycles"]),
+        ("--message-size=1GiB", ["packets to converge", "give cycles"]),
         ("--timebase=3ps", ["whole number of ticks"]),
         ("--lod=1", ["--lod"]),
     ],
 )
 def test_bad_input_gets_one_message(option, parts, tmp_path):
-    message = refusal("run", "dragonfly", "--engine=builtin", option)
+    message = refusal("run", "dragonfly", "--engine=builtin", *option.split())
     assert all(part in message for part in parts), message
     assert not list(tmp_path.glob("orrery-runs/*"))
 

@@ -28,6 +28,8 @@ CONGESTED = {"shape": "2,4,2,9", "traffic": "adversarial", "load": 0.7, "cycles"
         {**CONGESTED, "routing": "piggyback", "hosting": "router", "global_latency": "25ns"},
         {**CONGESTED, "routing": "par", "packet_size": "256B", "message_size": "1000B"},
         {**CONGESTED, "routing": "valiant", "random_failed_links": 6, "timebase": "100as"},
+        {"routing": "ugal-l", "shape": "2,4,2,9", "traffic": "adversarial", "load": 0.14},
+        {"routing": "min", "shape": "1,2,1,3", "load": 1, "buffer": "256B", "hosting": "router"},
     ],
     ids=lambda options: options["routing"],
 )
@@ -51,6 +53,11 @@ def test_restart_from_a_checkpoint(sst):
     assert_restart_changes_nothing(sst, "dragonfly", "705ns", **options)
 
 
+def test_restart_while_the_components_decide_to_run_on(sst):
+    options = {"shape": "2,4,2,9", "routing": "min", "load": 1, "traffic": "shift:8"}
+    assert_restart_changes_nothing(sst, "dragonfly", "4005ns", **options, hosting="group")
+
+
 def test_sst_info_documents_every_declaration(sst):
     text = execute(sst.with_name("sst-info"), "orrery").stdout
     sections = {part.split()[0]: part for part in re.split(r" Component \d+:", text)[1:]}
@@ -66,6 +73,7 @@ import sst
 routers = [sst.Component(f"r{i}", "orrery.router") for i in range(2)]
 for index, router in enumerate(routers):
     router.addParams({"shape": "1,2,0,1", "index": index, "routing": "min", "load": 0.1})
+    router.addParam("cycles", 20000)
 sst.Link("wire").connect((routers[0], "peer1", "10ns"), (routers[1], "peer0", "10ns"))
 sst.setStatisticLoadLevel(1)
 sst.setStatisticOutput("sst.statOutputCSV", {"filepath": "stats.csv", "separator": ","})

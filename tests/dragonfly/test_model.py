@@ -63,6 +63,22 @@ def test_edisons_paths_are_within_the_published_bounds(shared_data):
     assert 3_538_944 / 4 < answer.vlb_paths <= 3_538_944
 
 
+@pytest.mark.parametrize(
+    ("shape", "shift", "rates"),
+    [  # Of Models 0 to 5, from an enumeration of every path that was made apart from this code.
+        ("2,4,2,9", 8, (0.56250, 0.56250, 0.56250, 0.56250, 0.56250, 0.56250)),
+        ("2,4,2,9", 13, (0.61017, 0.60475, 0.55856, 0.60475, 0.55856, 0.55856)),
+        ("2,4,2,5", 11, (0.68966, 0.68586, 0.62500, 0.68586, 0.62500, 0.62384)),
+        ("4,8,4,33", 32, (None, None, None, 0.51562, None, 0.51562)),
+    ],
+)
+def test_rates_under_a_shift(shape, shift, rates):
+    for model, rate in enumerate(rates):
+        if rate:
+            answer = ugal_throughput(model, shape=shape, traffic=f"shift:{shift}")
+            assert answer.rate == pytest.approx(rate, rel=5e-5)
+
+
 class BruteForce:
     """Lists every path by search in the bare graph, and solves the paper's programs as written."""
 
@@ -221,6 +237,7 @@ def test_a_model_too_large_is_refused_with_its_size_and_a_way_out():
 
 def test_shapes_are_ranked_and_the_best_simulated():
     command = ["shapes", "--nodes", 72, "--radix", 7, "--solve", 3, "--simulate", 1, "--csv"]
+    command += ["--cycles", 6000]
     rows = [line.split('"')[1:] for line in orrery(*command).stdout.splitlines()[1:]]
     rates = []
     for shape, rest in rows:

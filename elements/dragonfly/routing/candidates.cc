@@ -15,7 +15,8 @@ uint32_t candidateCount(const Topology& topology, const Params& params, const ch
 
 }  // namespace
 
-Candidates::Candidates(const Topology& topology, const Params& params, double default_threshold)
+Candidates::Candidates(const Topology& topology, const Params& params,
+                       std::optional<double> default_threshold)
     : topology_(topology),
       via_(params.text("via") == "group" ? Via::Group : Via::Router),
       detour_within_group_(params.flag("detour_within_group")),

@@ -13,14 +13,12 @@ namespace orrery::dragonfly {
 class Candidates {
  public:
   using Place = RoutingPolicy::Place;
-  /// The threshold of the routings that see only local queues. A link that is busy but not
-  /// congested holds a round trip of uncredited flits, which must not look like a reason to detour.
-  static constexpr double kLocalThreshold = 32;
 
   static constexpr double kNoLimit = std::numeric_limits<double>::infinity();
 
+  /// Without a threshold here or in `params`, the network's view gives one for each path.
   Candidates(const Topology& topology, const Params& params,
-             double default_threshold = kLocalThreshold);
+             std::optional<double> default_threshold = std::nullopt);
 
   const Topology& topology() const { return topology_; }
 
@@ -55,7 +53,7 @@ class Candidates {
   template <class Cost>
   void detourIfCheaper(Route& route, double minimal_cost, const Place& place,
                        const Cost& cost) const {
-    double margin = minimal_cost - threshold_;
+    double margin = minimal_cost - (threshold_ ? *threshold_ : defaultThreshold(route, place));
     const Route minimal = route;
     for (uint32_t drawn = 0; drawn < detour_count_ && margin > 0; ++drawn) {
       const std::optional<Route> detour = drawDetour(minimal, place);
@@ -70,6 +68,12 @@ class Candidates {
  private:
   enum class Via : uint8_t { Router, Group, AnyRouter };
 
+  double defaultThreshold(const Route& minimal, const Place& place) const {
+    Route first = minimal;
+    return place.view.defaultThreshold(
+        place.here, first.depart(topology_, place.here).port,
+        weigh_by_hops_ ? minimal.hopsLeft(topology_, place.here) : 1);
+  }
   std::optional<RouterId> drawWaypoint(RouterId here, RouterId target, Random& random) const;
 
   const Topology& topology_;
@@ -79,7 +83,7 @@ class Candidates {
   uint32_t minimal_count_;
   uint32_t detour_count_;
   double bias_;
-  double threshold_;
+  std::optional<double> threshold_;
 };
 
 }  // namespace orrery::dragonfly

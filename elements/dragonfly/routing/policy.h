@@ -21,6 +21,12 @@ class NetworkView {
   virtual uint32_t queueLength(RouterId router, uint32_t port) const = 0;
   /// What the group last heard about one of its global links. It needs `hears_notices`.
   virtual bool isCongested(RouterId router, uint32_t port) const = 0;
+  /// The threshold, in flits, for a path that starts at this port and whose queue counts `weight`
+  /// times, where the user has set none. A view that knows its buffers and packets overrides it.
+  virtual double defaultThreshold(RouterId /*router*/, uint32_t /*port*/,
+                                  uint32_t /*weight*/) const {
+    return 32;
+  }
 };
 
 /// Chooses a packet's route. It has no state, and is asked when the packet reaches the head of its
@@ -42,7 +48,13 @@ class RoutingPolicy {
 
 /// One value of the parameter `routing`.
 struct RoutingChoice {
-  enum Trait : uint8_t { Detours = 1, Revises = 2, SeesAllQueues = 4, HearsNotices = 8 };
+  enum Trait : uint8_t {
+    Detours = 1,
+    Revises = 2,
+    SeesAllQueues = 4,
+    HearsNotices = 8,
+    Oblivious = 16  ///< It detours without comparing the costs of paths.
+  };
   unsigned traits;
   std::unique_ptr<RoutingPolicy> (*make)(const Topology&, const Params&);
 

@@ -17,7 +17,8 @@ class Valiant final : public RoutingPolicy {
   Candidates candidates_;
 };
 
-const bool kRegistered = RoutingChoice::add<Valiant>("valiant", RoutingChoice::Detours);
+const bool kRegistered =
+    RoutingChoice::add<Valiant>("valiant", RoutingChoice::Detours | RoutingChoice::Oblivious);
 
 }  // namespace
 }  // namespace orrery::dragonfly

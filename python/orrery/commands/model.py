@@ -21,7 +21,7 @@ from collections.abc import Sequence
 from orrery import dragonfly
 from orrery.config import Parser
 from orrery.dragonfly.model import Throughput, ugal_throughput
-from orrery.dragonfly.options import add_pattern_option
+from orrery.dragonfly.options import add_pattern_option, is_random, refuse_unused
 
 _LINKS_SHOWN = 8
 
@@ -42,10 +42,13 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_parameters(
         "network", [f"{kind}_bandwidth" for kind in ("host", "local", "global")], "hardware"
     )
-    options = parser.parse_args(arguments)
+    options = parser.parse(arguments)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # HiGHS would not return to Python to be stopped.
     params = dragonfly.params_from(options)
+    refuse_unused(options, params)
+    if not is_random(params):
+        options.refuse("a random pattern, or random faults without --fault-seed", "seed")
     answer = ugal_throughput(options.model, options.write_lp, seed=options.seed, **params)
     print(json.dumps(dataclasses.asdict(answer)) if options.json else describe(answer))
 

@@ -3,24 +3,42 @@
 
 import importlib
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from orrery import native
 from orrery.errors import InputError
+from orrery.options import Options
 from orrery.system import Component, Port, System, under_sst
 
 ELEMENTS = ("group", "router", "network")
 # With no link between components to bound it, a window only has to keep progress visible.
 _LONE_WINDOW = 100
 
-HEADLINE = """\
-  Offered load      {offered_load}
-  Accepted load     {accepted_load}
-  Worst flow gets   {sustained_share:%} of what it offers
-  Latency           {latency_mean_ns} ns mean, {latency_p99_ns} ns at the 99th percentile
-  Routed minimally  {minimal_share:%}, {hops_mean} hops on average
-  Link use          {local_link_use:%} local, {global_link_use:%} global
-  Packets           {packets_delivered} delivered"""
+_TRAFFIC = ("traffic", "traffic_matrix", "load", "message_size", "cycles", "warmup", "background")
+
+_UNKNOWN = "too short to tell"
+_SHARE = "  Worst flow gets   {sustained_share:%}"
+_LATENCY = "  Latency           {latency_mean_ns}"
+HEADLINE = "\n".join(
+    (
+        "  Offered load      {offered_load}",
+        "{if long_enough}  Accepted load     {accepted_load} ± {accepted_load_margin}",
+        "{unless long_enough}  Accepted load     " + _UNKNOWN,
+        "{if saturated}" + _SHARE + " ± {sustained_share_margin:%} of what it offers",
+        "{if saturated}  Latency           grows without bound, since the network is saturated",
+        "{unless saturated}{if converged}" + _SHARE + " of what it offers",
+        "{unless saturated}{if converged}" + _LATENCY + " ± {latency_mean_ns_margin} ns mean, "
+        "{latency_p99_ns} ns at the 99th percentile",
+        "{unless saturated}{unless converged}  Worst flow gets   " + _UNKNOWN,
+        "{unless saturated}{unless converged}{if long_enough}" + _LATENCY + " ns mean so far, but not converged",
+        "{unless long_enough}  Latency           " + _UNKNOWN,
+        "{if long_enough}  Routed minimally  {minimal_share:%}, {hops_mean} hops on average",
+        "{if long_enough}  Link use          {local_link_use:%} local, {global_link_use:%} global",
+        "  Packets           {packets_delivered} delivered",
+        "  Cycles            {cycles_measured} measured, after {cycles_warmup} of warm-up",
+    )
+)
 
 
 class Network:
@@ -28,6 +46,8 @@ class Network:
 
     ``hosting`` is what one component holds: "group", "router", "network", or "partition", which
     is all the groups of one thread or rank and is the fastest. It changes no result.
+
+    Once a node is linked, there is synthetic traffic only if a parameter of that traffic was given.
     """
 
     def __init__(
@@ -36,7 +56,11 @@ class Network:
         # Ranks may each have a machine, and so a memory, of their own.
         ranks = importlib.import_module("sst").getMPIRankCount() if under_sst() else 1
         cut = {"hosting": hosting, "partitions": system.partitions, "processes": ranks}
-        layout = native.call("dragonfly.layout", {"seed": system.seed, **params, **cut})
+        if params.get("seed") is None:
+            params["seed"] = system.seed
+        layout = native.call("dragonfly.layout", {**params, **cut})
+        if isinstance(system.options, Options):
+            refuse_idle(system.options, layout["idle"], params)
         if layout["sees_all_queues"] and system.partitions > 1:
             raise InputError(
                 f"routing {params['routing']} reads every queue at once, so it cannot run on "
@@ -48,7 +72,8 @@ class Network:
         self.groups: int = layout["groups"]
         self._window: int = params.get("window") or layout["window"] or _LONE_WINDOW
         self._nic_latency: int = layout["nic_latency"]
-        self._shared = system.share(name, {**params, "window": self._window})
+        self._shared = system.share(name, {**params, "seed": None, "window": self._window})
+        self._is_linked = False
         self._hosts: dict[int, Component] = {}
         self.components = self._add_components(name, layout)
 
@@ -62,7 +87,7 @@ class Network:
             component = self._system.add(
                 name if whole else f"{name}.{element}{index}",
                 element,
-                {} if whole else {"index": index, **cut},
+                {"seed": self._params["seed"], **({} if whole else {"index": index, **cut})},
                 shared=self._shared,
                 place=part["group"] / self.groups,
             )
@@ -86,19 +111,55 @@ class Network:
         """The port through which a component drives a node's NIC, in place of synthetic traffic."""
         if node not in self._hosts:
             raise InputError(f"node {node} is not one of the network's {len(self._hosts)} nodes")
+        if not self._is_linked:
+            self._is_linked = True
+            self._make_room_for_nodes()
         if self._window > self._nic_latency:
             self._window = math.gcd(self._window, self._nic_latency)
             self._system.shared_params[self._shared]["window"] = str(self._window)
         return self._hosts[node], f"node{node}"
 
-    def headline(self) -> list[str]:
-        """What a run under synthetic traffic should print."""
+    def _make_room_for_nodes(self) -> None:
+        """Synthetic traffic that was asked for becomes the nodes' background. Any other is dropped."""
+        if not self._is_synthetic():
+            return
+        shared = self._system.shared_params[self._shared]
         declared = native.declared_params("network")
-        routing, traffic = (
-            self._params.get(name) or declared[name]["default"] for name in ("routing", "traffic")
-        )
-        return [
+        typed = getattr(self._system.options, "given", ())
+
+        def is_asked_for(name: str) -> bool:
+            option = native.as_text({name: getattr(self._system.options, name, None)}).get(name)
+            is_default = shared[name] == option == declared[name]["default"]
+            return name in typed or not is_default
+
+        if any(is_asked_for(name) for name in _TRAFFIC if name in shared):
+            shared.setdefault("background", "on")
+        else:
+            shared["traffic"] = "none"
+
+    def _setting(self, name: str) -> str:
+        shared = self._system.shared_params[self._shared]
+        return shared.get(name) or str(native.declared_params("network")[name]["default"])
+
+    def _is_synthetic(self) -> bool:
+        return self._setting("traffic").lower() != "none"
+
+    def headline(self) -> list[str]:
+        """What a run should print of the network. Ask for it once the nodes are linked."""
+        title = (
             f"Dragonfly of {{nodes}} nodes and {{routers}} routers in {self.groups} groups: "
-            f"{routing} routing, {traffic} traffic",
-            HEADLINE,
-        ]
+            f"{self._setting('routing')} routing"
+        )
+        if not self._is_synthetic():
+            return [title]
+        return [f"{title}, {self._setting('traffic')} traffic", HEADLINE]
+
+
+def refuse_idle(options: Options, idle: Mapping[str, str], params: Mapping[str, object]) -> None:
+    """Refuse a typed option among ``params`` that the topology leaves without effect.
+
+    ``idle`` is the member of that name in the answer of a tool that has built the topology.
+    """
+    for name, needs in idle.items():
+        if name in params:
+            options.refuse(needs, name)

@@ -2,15 +2,17 @@
 """The command-line options of a Dragonfly, for configs and commands."""
 
 import argparse
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orrery import native
 from orrery.config import Parser
 from orrery.dragonfly.matrix import read_matrix
-from orrery.dragonfly.network import ELEMENTS
+from orrery.dragonfly.network import ELEMENTS, refuse_idle
 from orrery.dragonfly.wiring import read_wiring
 from orrery.errors import InputError
+from orrery.options import Options, no_effect
 from orrery.runs import Run
 
 SECTIONS = {
@@ -87,7 +89,7 @@ def params_from(options: argparse.Namespace) -> dict[str, Any]:
         options.shape = None
         params.update(read_wiring(options.wiring, **layout))
     elif unused := [name for name, value in layout.items() if value is not None]:
-        raise InputError(f"--{unused[0].replace('_', '-')} applies only with --wiring")
+        raise no_effect("--" + unused[0].replace("_", "-"), "--wiring")
 
     kind, _, path = str(params.get("traffic", "")).partition(":")
     if kind.lower() == "matrix" and path:
@@ -95,6 +97,19 @@ def params_from(options: argparse.Namespace) -> dict[str, Any]:
         nodes = sum(native.call("dragonfly.topology", bare)["nodes"])
         params.update(traffic="matrix", traffic_matrix=read_matrix(path, nodes))
     return params
+
+
+def refuse_unused(options: Options, params: Mapping[str, Any]) -> None:
+    """For a command that builds no system: refuse the typed options that have no effect."""
+    idle = native.call("dragonfly.topology", {**params, "seed": options.seed}, options.given)["idle"]
+    refuse_idle(options, idle, params)
+
+
+def is_random(params: Mapping[str, Any]) -> bool:
+    """Whether the seed changes the flows or the faults."""
+    draws = [str(value) for name, value in params.items() if re.match("random_(failed|slow)", name)]
+    draws_faults = "fault_seed" not in params and any(re.search("[1-9]", text) for text in draws)
+    return draws_faults or str(params["traffic"]).lower() in ("permutation", "shift:random")
 
 
 def params_of(run: Run) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     if run.element_params(*ELEMENTS) is None:
         return
     params = params_of(run)
-    synthetic = "accepted_load" in run.metrics
+    synthetic = "sustained_share" in run.metrics
     if synthetic:
         _add_headline(page, run, params)
     links = _links(run, params, synthetic)
@@ -54,39 +55,52 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
 def _links(run: Run, params: dict[str, Any], synthetic: bool) -> list[_Link]:
     table = run.tables["links"]
     span_ns = run.results["simulated_time_s"] * 1e9
-    if synthetic:
+    if "measured_ns" in run.metrics:
+        span_ns = run.metrics["measured_ns"]
+    elif synthetic:  # A stored run without that metric ended with its cycles.
         cycles = float(params["cycles"])
-        measured = cycles - float(params["warmup"] or cycles // 2)
-        span_ns = measured * native.call("dragonfly.layout", params)["cycle_s"] * 1e9
+        span_ns *= 1 - float(params["warmup"] or cycles // 2) / cycles
     columns = ("router", "far_router", "group", "far_group", "class", "speed")
     uses = [busy / span_ns if busy else 0 for busy in table["busy_ns"]]
     return [_Link(*row) for row in zip(*(table[name] for name in columns), uses, strict=True)]
 
 
+def _keeps_up(metrics: Mapping[str, float]) -> bool | None:
+    """None if the run was too short to tell."""
+    if "converged" not in metrics:
+        return sustains(metrics)
+    if metrics["saturated"]:
+        return False
+    return True if metrics["converged"] else None
+
+
+def _with_margin(metrics: Mapping[str, float], name: str) -> str:
+    margin = metrics.get(name + "_margin")
+    return readable(metrics[name]) + ("" if margin is None else f" ± {readable(float(f'{margin:.2g}'))}")
+
+
 def _add_headline(page: Page, run: Run, params: dict[str, Any]) -> None:
     metrics = run.metrics
+    keeps_up = _keeps_up(metrics)
+    verdict = {
+        True: "The network sustains this load.",
+        False: "The network does not keep up: the worst-served flow gets "
+        f"{metrics['sustained_share']:.0%} of what it offers, so latency grows without bound.",
+        None: "The run is too short to tell whether the network sustains this load.",
+    }[keeps_up]
     page.heading("Dragonfly")
-    verdict = (
-        "The network sustains this load."
-        if sustains(metrics)
-        else f"The network does not keep up: the worst-served flow gets "
-        f"{metrics['sustained_share']:.0%} of "
-        "what it offers, so latency was still rising at the end. If that is only because the "
-        "queues had not settled, more --cycles will show it."
-    )
     page.text(
         f"{metrics['nodes']:,} nodes on {metrics['routers']:,} routers, with {params['routing']} "
         f"routing and {params['traffic']} traffic. {verdict}"
     )
-    page.tiles(
-        {
-            "offered load": f"{metrics['offered_load']:.3f}",
-            "accepted load": f"{metrics['accepted_load']:.3f}",
-            "mean latency": f"{readable(metrics['latency_mean_ns'])} ns",
-            "99th percentile": f"{readable(metrics['latency_p99_ns'])} ns",
-            "routed minimally": f"{metrics['minimal_share']:.1%}",
-        }
-    )
+    tiles = {"offered load": f"{metrics['offered_load']:.3f}"}
+    if metrics.get("long_enough", 1):
+        tiles["accepted load"] = _with_margin(metrics, "accepted_load")
+        if keeps_up:
+            tiles["mean latency"] = _with_margin(metrics, "latency_mean_ns") + " ns"
+            tiles["99th percentile"] = f"{readable(metrics['latency_p99_ns'])} ns"
+        tiles["routed minimally"] = f"{metrics['minimal_share']:.1%}"
+    page.tiles(tiles)
 
 
 def _add_groups(page: Page, links: list[_Link], wiring: dict[str, Any]) -> None:
@@ -238,12 +252,17 @@ def _add_model(page: Page, run: Run, params: dict[str, Any], thorough: bool) -> 
         page.text(f"{error}.")
         return
     load = float(params["load"])
+    outcome = {
+        True: f"{params['routing']} sustained it",
+        False: f"{params['routing']} did not sustain it",
+        None: "was too short to tell whether that is sustained",
+    }[_keeps_up(run.metrics)]
     page.text(
         f"Model 3 puts the saturation of UGAL-G at a load of {model.rate:.3f}, limited by "
-        f"{model.limited_by}. This run offered {load / model.rate:.0%} of that, and "
-        f"{params['routing']} "
-        + ("sustained it." if sustains(run.metrics) else "did not sustain it.")
+        f"{model.limited_by}. This run offered {load / model.rate:.0%} of that, and {outcome}."
     )
+    if _keeps_up(run.metrics) is None:
+        return
     shares = {kind: sum(split.values()) for kind, split in model.split.items()}
     hops = sum(length * share for split in model.split.values() for length, share in split.items())
     page.table(

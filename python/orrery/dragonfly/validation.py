@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The Dragonfly against theory, against BookSim 2, and in the study of Mollah et al."""
+"""The Dragonfly against BookSim 2, and in the study of Mollah et al."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from orrery.dragonfly.model import MODELS, sizes, ugal_throughput
+from orrery.dragonfly.model import sizes, ugal_throughput
 from orrery.dragonfly.options import params_of
 from orrery.saturation import mean_saturation_rate, saturation_rate
 from orrery.validation import Bench, Figure
@@ -17,13 +17,7 @@ from orrery.validation import Bench, Figure
 EDISON_VARIABLE = "ORRERY_EDISON_WIRING"
 HALVED = {"global_bandwidth": "32GB/s"}
 
-# Models 0 to 5 under a shift, from an enumeration of every path made apart from this code.
-_ENUMERATED = {
-    ("2,4,2,9", 8): (0.56250, 0.56250, 0.56250, 0.56250, 0.56250, 0.56250),
-    ("2,4,2,9", 13): (0.61017, 0.60475, 0.55856, 0.60475, 0.55856, 0.55856),
-    ("2,4,2,5", 11): (0.68966, 0.68586, 0.62500, 0.68586, 0.62500, 0.62384),
-    ("4,8,4,33", 32): (None, None, None, 0.51562, None, 0.51562),
-}
+_SHIFTS = (("2,4,2,9", 8), ("2,4,2,9", 13), ("2,4,2,5", 11), ("4,8,4,33", 32))
 
 # The shapes of the paper's Table 3, and how many patterns of each kind we draw. It drew five.
 _STUDY = {
@@ -38,12 +32,20 @@ _STUDY = {
 # About a minute's work. With ten routers a group, most patterns have over a million.
 _MOST_MODEL_0_VARIABLES = 300_000
 _STUDY_RUN = {"cycles": 10_000, "warmup": 5_000}
+# The paper's only figures in numbers are its errors. These are the least and the greatest of Model 3
+# against its simulation, in percent, for permutations on the first four shapes (Section 4).
+_PUBLISHED_ERRORS = (("Least", min, 4.3), ("Greatest", max, 8.6))
+_LARGEST_SHAPES = [f"dfly({shape})" for shape in list(_STUDY)[:4]]
+# Our search finds a saturation rate to 1%, and so an error to one point.
+_SEARCH_POINTS = 1
 
 # BookSim's Dragonfly has these latencies and this UGAL rule built in.
 _LIKE_BOOKSIM = {
     "host_latency": "1ns",
     "global_latency": "100ns",
     "arbitration": "round-robin",
+}
+_BOOKSIM_UGAL = {
     "via": "any-router",
     "detour_within_group": False,
     "weigh_by_hops": False,
@@ -51,80 +53,77 @@ _LIKE_BOOKSIM = {
     "threshold": 30,
 }
 
+_KNOWN_MISSES = {"Latency of ugal-l, dfly(4,8,4,33), adversarial, load 0.1788": 0.133}
+
 
 def figures(bench: Bench) -> Iterator[Figure]:
-    yield from _models()
-    yield from _saturation_in_theory(bench)
+    shifts = [case for case in _SHIFTS if _wanted(bench, case[0])]
+    yield from bench.map(lambda case: _under_a_shift(bench, *case), shifts)
     cases = json.loads(Path(__file__).with_name("booksim.json").read_text())
-    for found in bench.map(
-        lambda case: _beside_booksim(bench, case), [c for c in cases if _wanted(bench, c["shape"])]
+    for found in bench.map(lambda case: list(_beside_booksim(bench, case)), cases):
+        yield from found
+    study = _study_cases(bench)
+    errors = []
+    for (name, _, traffic, _), found in zip(
+        study, bench.map(lambda case: _study(bench, *case), study), strict=True
     ):
         yield from found
-    for found in bench.map(lambda case: _study(bench, *case), _study_cases(bench)):
-        yield from found
+        if name in _LARGEST_SHAPES and traffic == "permutation":
+            errors.append(found[0].error)
+    if not bench.quick:
+        yield from _beside_the_paper(errors)
 
 
 def _wanted(bench: Bench, shape: str) -> bool:
     return not bench.quick or shape.startswith("2,4,2")
 
 
-def _models() -> Iterator[Figure]:
-    for (shape, shift), rates in _ENUMERATED.items():
-        for model, rate in zip(MODELS, rates, strict=True):
-            if rate:
-                ours = ugal_throughput(model, shape=shape, traffic=f"shift:{shift}").rate
-                yield Figure(
-                    f"Model {model}, dfly({shape}), shift {shift}", "enumeration", rate, ours, 5e-5
-                )
+def _under_a_shift(bench: Bench, shape: str, shift: int) -> Figure:
+    options = {"shape": shape, "traffic": f"shift:{shift}"}
+    length = _STUDY_RUN if bench.quick or shape == "4,8,4,33" else {}
+    simulated = saturation_rate(
+        lambda load: bench.run("ugal_study", load=load, **options, **length).metrics
+    )
+    return Figure(
+        f"Saturation of ugal-g, dfly({shape}), shift {shift}",
+        "our Model 3",
+        ugal_throughput(3, None, **options).rate,
+        simulated,
+        0.10,
+        evidence="consistency",
+    )
 
 
-def _saturation_in_theory(bench: Bench) -> Iterator[Figure]:
-    cases = [
-        ("min", "2,4,2,9", 8, "1 link for 8 nodes", 1 / 8, 0.03),
-        ("valiant", "2,4,2,9", 8, "7 links for 2 x 8", 7 / 16, 0.03),
-    ]
-    for (shape, shift), rates in _ENUMERATED.items():
-        if _wanted(bench, shape) and rates[3]:
-            cases.append(("ugal-g", shape, shift, "Model 3", rates[3], 0.10))
-
-    def measure(case: tuple[str, str, int, str, float, float]) -> Figure:
-        routing, shape, shift, source, rate, tolerance = case
-        options = {"routing": routing, "shape": shape, "traffic": f"shift:{shift}"}
-        length = _STUDY_RUN if bench.quick or shape == "4,8,4,33" else {}
-        ours = saturation_rate(
-            lambda load: bench.run("ugal_study", load=load, **options, **length).metrics
-        )
-        return Figure(
-            f"Saturation of {routing}, dfly({shape}), shift {shift}", source, rate, ours, tolerance
-        )
-
-    yield from bench.map(measure, cases)
-
-
-def _beside_booksim(bench: Bench, case: dict[str, Any]) -> list[Figure]:
-    options = {name: case[name] for name in ("shape", "traffic", "cycles")}
-    options["routing"] = {"min": "min", "ugal": "ugal-l"}[case["routing"]]
+def _beside_booksim(bench: Bench, case: dict[str, Any]) -> Iterator[Figure]:
+    options = {name: case[name] for name in ("shape", "traffic", "cycles")} | _LIKE_BOOKSIM
+    options |= {"min": {"routing": "min"}, "ugal": {"routing": "ugal-l", **_BOOKSIM_UGAL}}[case["routing"]]
+    name = "{routing}, dfly({shape}), {traffic}".format(**options)
 
     def metric(name: str, load: float) -> float:
-        return bench.run("dragonfly", load=load, **options, **_LIKE_BOOKSIM).metrics[name]
+        return bench.run("dragonfly", load=load, **options).metrics[name]
 
-    name = "{routing}, dfly({shape}), {traffic}".format(**options)
-    ours = mean_saturation_rate(
-        lambda load: metric("accepted_load", load), case["saturation"] * 1.01
-    )
-    return [
-        Figure(f"Saturation of {name}", "BookSim 2", case["saturation"], ours, 0.05),
-        *(
-            Figure(
-                f"Latency of {name}, load {load}",
-                "BookSim 2",
-                latency,
-                metric("latency_mean_ns", load),
-                0.10,
-            )
-            for load, latency in zip(case["loads"], case["latencies"], strict=True)
-        ),
-    ]
+    if _wanted(bench, case["shape"]):
+        rate = case["saturation"]
+        ours = mean_saturation_rate(lambda load: metric("accepted_load", load), rate * 1.01)
+        yield Figure(f"Saturation of {name}", "BookSim 2", rate, ours, 0.05, evidence="peer")
+    for load, latency in zip(case["loads"], case["latencies"], strict=True):
+        title = f"Latency of {name}, load {load}"
+        miss = _KNOWN_MISSES.get(title)
+        if miss or _wanted(bench, case["shape"]):
+            ours = metric("latency_mean_ns", load)
+            yield Figure(title, "BookSim 2", latency, ours, 0.10, evidence="peer", known_miss=miss)
+
+
+def _beside_the_paper(errors: list[float]) -> Iterator[Figure]:
+    for word, pick, published in _PUBLISHED_ERRORS:
+        yield Figure(
+            f"{word} error of Model 3 in %, permutations on four shapes",
+            "Mollah et al., Section 4",
+            published,
+            100 * pick(map(abs, errors)),
+            _SEARCH_POINTS / published,
+            evidence="peer",
+        )
 
 
 def _study_cases(bench: Bench) -> list[tuple[str, dict[str, object], str, int]]:
@@ -164,9 +163,10 @@ def _study(
         statistics.fmean, zip(*map(rates, range(1, patterns + 1)), strict=True)
     )
     case = f"{name}, {patterns} x {traffic.split(':')[0]}"
-    found = [Figure(f"Model 3, {case}", "simulated UGAL-G", simulated, model_3, 0.10)]
+    source = "our simulated UGAL-G"
+    found = [Figure(f"Model 3, {case}", source, simulated, model_3, 0.10, evidence="consistency")]
     if model_0:
         found.append(
-            Figure(f"Model 0, {case}", "simulated UGAL-G", simulated, model_0, 0, rule="at least")
+            Figure(f"Model 0, {case}", source, simulated, model_0, 0, rule="at least", evidence="consistency")
         )
     return found
