@@ -12,11 +12,13 @@ from pathlib import Path
 from measure import measure, sst_has
 from table import Peer, Speed, Table, engines, of_config
 
+#: Ordered pages keep a run from also timing other placements, whose requests it does not count.
+_LARGE_CACHE = {"memory": "cache", "footprint": "96GB", "pages": "ordered"}
 HARDER_CASES: dict[str, dict[str, object]] = {
     "KNL, triad in DDR": {"place": "ddr"},
     "KNL, triad without streaming stores": {"place": "mcdram", "streaming_stores": False},
-    "KNL, triad, cache over 96 GB": {"memory": "cache", "footprint": "96GB"},
-    "KNL, random, cache over 96 GB": {"memory": "cache", "footprint": "96GB", "kernel": "random"},
+    "KNL, triad, cache over 96 GB": {**_LARGE_CACHE},
+    "KNL, random, cache over 96 GB": {**_LARGE_CACHE, "kernel": "random"},
 }
 
 

@@ -26,6 +26,11 @@ options_section.add_argument("--cold", action="store_true", help="Start with MCD
 options = config.parse()
 if min(options.tiles, options.lines) < 1:
     raise InputError("--tiles and --lines must be at least 1")
+has_cache = options.memory.lower() != "flat"
+if not has_cache:
+    options.refuse("cache or hybrid memory", "cold")
+if options.memory.lower() != "hybrid":
+    options.refuse("hybrid memory", "cache_share")
 
 sst = sst_module()
 array_bytes = options.lines * LINE_BYTES
@@ -58,6 +63,6 @@ mem_hierarchy.set_backend(
     controller,
     system,
     place=options.place,
-    warm_size=None if options.cold else f"{3 * options.tiles * array_bytes}B",
+    warm_size=f"{3 * options.tiles * array_bytes}B" if has_cache and not options.cold else None,
     **{name: getattr(options, name) for name in SHARED_WITH_THE_NODE},
 )

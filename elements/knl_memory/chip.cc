@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "core/error.h"
+#include "knl_memory/kernels/kernel.h"
 
 namespace orrery::knl_memory {
 
@@ -23,7 +24,13 @@ std::vector<Param> Chip::params() {
           .atMost("8192"),
       Param::choice("affinity", {"compact", "scatter"}, "compact",
                     "Whether threads fill the cores in order, cluster 0 first, or spread over "
-                    "quadrants and tiles. No core gets a second thread before all have one."),
+                    "quadrants and tiles. No core gets a second thread before all have one.")
+          .needs("a trace, or a number of threads that is no multiple of the cores",
+                 [](const Params& params) {
+                   return params.has("threads")
+                              ? params.integer("threads") % params.integer("cores") != 0
+                              : isTrace(params);
+                 }),
       Param::integer("cpu_node", "", "Run threads only in this cluster, as numactl -N does.")
           .atMost("1e6"),
   };
@@ -37,6 +44,9 @@ Chip::Chip(const Params& params, const MemoryMap& map, uint32_t usual_threads)
     throw InputError("cluster is '", params.text("cluster"), "', which ", tile_count,
                      " tile(s) are too few for; use all2all, or more cores");
   }
+  if (cores < map.clusters) {
+    throw InputError("clusters is ", map.clusters, ", but there are only ", cores, " cores");
+  }
   for (uint32_t tile = 0; tile < tile_count; ++tile) tile_quadrants.push_back(tile % kQuadrants);
   std::sort(tile_quadrants.begin(), tile_quadrants.end());
 
@@ -47,7 +57,9 @@ Chip::Chip(const Params& params, const MemoryMap& map, uint32_t usual_threads)
   }
   std::vector<Seat> usable;
   for (uint32_t core = 0; core < cores; ++core) {
-    const uint32_t cluster = tile_quadrants[core / per_tile] * map.clusters / kQuadrants;
+    const uint32_t cluster = map.clusters == map.directory_regions
+                                 ? tile_quadrants[core / per_tile] * map.clusters / kQuadrants
+                                 : core * map.clusters / cores;
     if (!confined || cluster == params.integer("cpu_node")) {
       usable.push_back({core, core / per_tile, cluster});
     }
@@ -56,8 +68,13 @@ Chip::Chip(const Params& params, const MemoryMap& map, uint32_t usual_threads)
     const auto turn = [&](const Seat& seat) {
       const auto first =
           std::lower_bound(tile_quadrants.begin(), tile_quadrants.end(), tile_quadrants[seat.tile]);
-      return std::tuple(seat.core % per_tile, seat.tile - (first - tile_quadrants.begin()),
-                        seat.tile);
+      if (map.clusters > map.directory_regions) {
+        const uint32_t own =
+            seat.core - (((seat.cluster * cores) + map.clusters - 1) / map.clusters);
+        return std::tuple(own % per_tile, own / per_tile, seat.cluster);
+      }
+      const auto before = static_cast<uint32_t>(first - tile_quadrants.begin());
+      return std::tuple(seat.core % per_tile, seat.tile - before, seat.tile);
     };
     std::sort(usable.begin(), usable.end(),
               [&](const Seat& a, const Seat& b) { return turn(a) < turn(b); });

@@ -12,10 +12,18 @@ std::vector<Param> MemoryMap::params() {
       Param::number("cache_share", "0.5",
                     "The share of MCDRAM that is cache in hybrid mode. A KNL offers 0.25 and 0.5.")
           .atLeast("0.01")
-          .atMost("0.99"),
-      Param::choice("cluster", {"all2all", "hemisphere", "quadrant", "snc2", "snc4"}, "quadrant",
+          .atMost("0.99")
+          .needs("hybrid memory",
+                 [](const Params& params) { return params.text("memory") == "hybrid"; }),
+      Param::choice("cluster", {"all2all", "hemisphere", "quadrant", "snc2", "snc4", "snc"},
+                    "quadrant",
                     "Where a line's directory lies. The snc modes also make a NUMA node of each "
-                    "part of the chip."),
+                    "part of the chip; snc has any number of parts, and directories anywhere."),
+      Param::integer("clusters", "8", "The number of equal parts, each with its own NUMA nodes.")
+          .atLeast("1")
+          .atMost("1024")
+          .needs("the cluster mode snc",
+                 [](const Params& params) { return params.text("cluster") == "snc"; }),
   };
 }
 
@@ -24,6 +32,7 @@ MemoryMap::MemoryMap(const Params& params) {
   if (cluster == "hemisphere" || cluster == "snc2") directory_regions = 2;
   if (cluster == "quadrant" || cluster == "snc4") directory_regions = 4;
   if (cluster == "snc2" || cluster == "snc4") clusters = directory_regions;
+  if (cluster == "snc") clusters = params.integer("clusters");
 
   const auto each = [&](double bytes) {
     return static_cast<uint64_t>(bytes) / clusters / kLineBytes / kFrameLines * kFrameLines;

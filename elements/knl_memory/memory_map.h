@@ -25,7 +25,7 @@ struct MemoryMap {
                           : node * ddr_lines;
   }
 
-  /// That software sees: 1, 2 or 4.
+  /// The parts of the chip that software sees, each with its own NUMA nodes.
   uint32_t clusters = 1;
   /// A line's directory lies in the same one of this many parts of the chip as its controller.
   uint32_t directory_regions = 1;
@@ -34,6 +34,9 @@ struct MemoryMap {
   uint64_t flat_lines = 0;
   uint64_t cache_lines = 0;
 };
+
+/// Whether the memory mode makes some of MCDRAM a cache.
+inline bool hasCache(const Params& params) { return params.text("memory") != "flat"; }
 
 /// Such as "6.7 GiB", for messages.
 std::string sizeText(uint64_t lines);

@@ -10,11 +10,13 @@ std::vector<Param> MemorySide::params() {
              Param::quantity("cache_tag_size", "B", "4B",
                              "What a read of the MCDRAM cache moves beside its line. It counts "
                              "against mcdram_read_bandwidth.")
-                 .atMost("64B"),
+                 .atMost("64B")
+                 .needs("cache or hybrid memory", hasCache),
              Param::integer("cache_miss_buffers", "14",
                             "Misses that each MCDRAM controller can have under way to DDR.")
                  .atLeast("1")
-                 .atMost("1e6"),
+                 .atMost("1e6")
+                 .needs("cache or hybrid memory", hasCache),
          };
 }
 

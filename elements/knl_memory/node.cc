@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "knl_memory/node.h"
 
+#include <iomanip>
 #include <ostream>
 
 namespace orrery::knl_memory {
 namespace {
 
-constexpr Step kStepsPerWake = 1000;
+Param spreadParam() {
+  return Param::flag("page_spread", "on",
+                     "Whether the kernel is also timed with the fewest and with the most unsorted "
+                     "pages that another seed could draw.")
+      .needs("an MCDRAM cache, and sorted pages of which some may be left unsorted",
+             placementVaries);
+}
 
 Element describe() {
   return {"A Knights Landing node, or another with two tiers of memory, that runs one kernel.",
-          Node::params(),
+          Node::params() + std::vector{spreadParam()},
           {},
           {{"miss_latency", "ns", "Of each line that a tile reads from memory."}},
           Node::metrics(),
@@ -19,7 +26,8 @@ Element describe() {
 
 std::vector<Param> layoutParams() { return element("knl_node").params; }
 
-/// The sizes from which Python chooses footprints and placements, as JSON.
+/// The sizes from which Python chooses footprints and placements, and what each given parameter
+/// without effect would need, as JSON.
 void writeLayout(const Params& params, std::ostream& out) {
   const MemoryMap map(params);
   const auto bytes = [&](const char* name) { return static_cast<int64_t>(params.number(name)); };
@@ -27,7 +35,12 @@ void writeLayout(const Params& params, std::ostream& out) {
       << R"(,"l1_bytes":)" << bytes("l1_size") << R"(,"l2_bytes_per_core":)"
       << bytes("l2_size") / params.integer("cores_per_tile") << R"(,"ddr_bytes":)"
       << map.ddr_lines * kLineBytes << R"(,"flat_bytes":)" << map.flat_lines * kLineBytes
-      << R"(,"cache_bytes":)" << map.cache_lines * kLineBytes << "}";
+      << R"(,"cache_bytes":)" << map.cache_lines * kLineBytes;
+  std::vector<std::string> idle;
+  for (const Params::NoEffect& param : params.withoutEffect()) {
+    idle.push_back(concat(std::quoted(param.name), ":", std::quoted(param.prerequisite)));
+  }
+  out << R"(,"without_effect":{)" << join(idle, ",") << "}}";
 }
 
 const bool kRegistered = addElement("knl_node", describe) &&
@@ -36,7 +49,7 @@ const bool kRegistered = addElement("knl_node", describe) &&
 }  // namespace
 
 std::vector<Param> Node::params() {
-  return Kernel::params() + windowParams() + PageTable::params() + Chip::params() +
+  return Kernel::params() + Measurement::params() + PageTable::params() + Chip::params() +
          Threads::params() + TileCaches::params() + Uncore::params() + MemorySide::params() +
          std::vector{
              // Both are calibrated.
@@ -46,44 +59,29 @@ std::vector<Param> Node::params() {
 }
 
 Node::Node(Context& context, const Params& params)
-    : context_(context),
-      params_(params),
-      memory_(params),
-      kernel_(Kernel::of(params)),
-      chip_(params, memory_.map(), kernel_->shape().recorded_threads),
-      pages_(params, memory_.map(), chip_, *kernel_),
-      caches_(params, chip_, *kernel_, pages_),
-      uncore_(params, chip_, memory_),
-      threads_(params, chip_, *kernel_, pages_, caches_, uncore_,
-               context.statistic("miss_latency")) {
+    : context_(context), setup_(params), measurement_(setup_, context.statistic("miss_latency")) {
   context.hold();
 }
 
 void Node::start() {
-  std::vector<Cursor> cursors = chooseWindow(params_, *kernel_, pages_, chip_.threads());
-  if (params_.flag("warm")) {
-    warmMemory(cursors, *kernel_, pages_, memory_);
-    warmTiles(cursors, *kernel_, chip_, pages_, caches_, memory_);
-  }
-  threads_.start(cursors);
-  wakeFor(0);
+  measurement_.start();
+  context_.wakeAt(0, 0);
 }
 
 /// After the last step comes one more wake-up, as the slowest thread ends.
-void Node::wakeFor(Step step) {
-  const Picos time = step == kNever ? threads_.counts().end : step * kStep;
-  context_.wakeAt(std::max(context_.now(), context_.timeBase().ticks(seconds(time))), step);
-}
-
-void Node::wake(uint64_t tag) {
-  if (tag == kNever) {
-    if (threads_.progress() == 1) context_.release();
+void Node::wake(uint64_t /*tag*/) {
+  if (measurement_.isDone()) {
+    // The other placements are other runs of the machine, so they take none of this run's time.
+    if (placementVaries(setup_.params) && setup_.params.flag("page_spread")) {
+      spread_ = Spread::of(setup_, window().bandwidth());
+    }
+    if (window().threads().progress() == 1) context_.release();
     return;
   }
-  Step step = tag;
-  for (; step < tag + kStepsPerWake; step = threads_.nextStep()) threads_.run(step);
-  context_.progress(threads_.progress());
-  wakeFor(step);
+  measurement_.advance();
+  context_.progress(window().threads().progress());
+  const Time time = context_.timeBase().ticks(seconds(measurement_.now()));
+  context_.wakeAt(std::max(context_.now(), time), 0);
 }
 
 }  // namespace orrery::knl_memory

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/element.h"
-#include "knl_memory/threads.h"
+#include "knl_memory/measurement.h"
+#include "knl_memory/spread.h"
 
 namespace orrery::knl_memory {
 
@@ -13,6 +14,7 @@ namespace orrery::knl_memory {
 /// the node keeps its events to itself, and runs a microsecond of them at each wake-up.
 class Node final : public Model {
  public:
+  /// The parameters of the chip and its kernel, which the nodes of a machine have too.
   static std::vector<Param> params();
   static std::vector<MeasureInfo> metrics();
   Node(Context& context, const Params& params);
@@ -20,10 +22,11 @@ class Node final : public Model {
   void start() override;
   void wake(uint64_t tag) override;
   void finish(Results& results) override;
-  void serialize(Archive& archive) override { archive(memory_, caches_, uncore_, threads_); }
+  void serialize(Archive& archive) override { archive(measurement_, spread_); }
 
  private:
-  void wakeFor(Step step);
+  const Window& window() const { return measurement_.window(); }
+  void reportAccuracy(Results& results) const;
   void reportRates(Results& results) const;
   void reportCounts(Results& results) const;
   void reportPlaces(Results& results) const;
@@ -33,14 +36,9 @@ class Node final : public Model {
   double share(Picos busy) const;
 
   Context& context_;
-  Params params_;
-  MemorySide memory_;
-  std::unique_ptr<const Kernel> kernel_;
-  Chip chip_;
-  PageTable pages_;
-  TileCaches caches_;
-  Uncore uncore_;
-  Threads threads_;
+  const Setup setup_;
+  Measurement measurement_;
+  std::optional<Spread> spread_;
 };
 
 }  // namespace orrery::knl_memory

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // What a node hands in: its metrics, and the tables from which the report explains them.
 
+#include <iomanip>
+
 #include "knl_memory/node.h"
 
 namespace orrery::knl_memory {
@@ -33,9 +35,19 @@ std::vector<MeasureInfo> Node::metrics() {
   return {
       {"bandwidth_gb_s", "GB/s",
        "Useful bytes of all threads, until the last is done. A random access counts 8."},
+      {"bandwidth_gb_s_margin", "GB/s",
+       "Half the width of the 95% interval of the bandwidth, for this run's pages. It equals the "
+       "bandwidth if the window was too short to give an interval."},
+      {"converged", "",
+       "1 if that margin is within 2% or whole passes were timed, and otherwise 0."},
+      {"window_accesses", "accesses", "The length of the window from which the results come."},
+      {"bandwidth_least_gb_s", "GB/s",
+       "The bandwidth under the worst placement of pages, where page_spread has an effect."},
+      {"bandwidth_most_gb_s", "GB/s", "The bandwidth under the best placement, in the same runs."},
       {"cluster0_bandwidth_gb_s", "GB/s",
        "Those of cluster 0, while all clusters compete. Outside the snc modes, the whole chip."},
       {"kernel_time_s", "s", "For one pass of the kernel."},
+      {"kernel_time_s_margin", "s", "Half the width of the 95% interval of that time."},
       {"kernel_gflop_s", "GFLOP/s", "Of all threads."},
       {"kernel_flops_per_byte", "FLOP/B", "Over useful bytes."},
       {"kernel_threads", "threads", "That had work."},
@@ -69,6 +81,7 @@ std::vector<MeasureInfo> Node::metrics() {
 
 void Node::finish(Results& results) {
   reportRates(results);
+  reportAccuracy(results);
   reportCounts(results);
   reportPlaces(results);
   reportControllers(results);
@@ -76,32 +89,33 @@ void Node::finish(Results& results) {
 }
 
 double Node::share(Picos busy) const {
-  return std::min(static_cast<double>(busy) / static_cast<double>(threads_.counts().end), 1.0);
+  return std::min(static_cast<double>(busy) / static_cast<double>(window().threads().counts().end),
+                  1.0);
 }
 
 void Node::reportRates(Results& results) const {
-  const Threads::Counts& counts = threads_.counts();
+  const Threads::Counts& counts = window().threads().counts();
   const auto steps = static_cast<double>(counts.steps);
   const double time = seconds(counts.end);
-  const double flops = steps * kernel_->shape().flops_per_step;
-  const double windows = static_cast<double>(kernel_->shape().steps) / steps;
-  const double joules = (params_.number("static_power") * time) +
-                        (params_.number("flop_energy") * flops) + memory_.ddr().joules() +
-                        memory_.mcdram().joules();
-  results.sum("bandwidth_gb_s", gigabytesPerSecond(counts.bytes, counts.end));
-  results.most("kernel_time_s", time * windows);
+  const double flops = steps * setup_.kernel->shape().flops_per_step;
+  const double windows = static_cast<double>(setup_.kernel->shape().steps) / steps;
+  const double joules = (setup_.params.number("static_power") * time) +
+                        (setup_.params.number("flop_energy") * flops) +
+                        window().memory().ddr().joules() + window().memory().mcdram().joules();
+  results.sum("bandwidth_gb_s", window().bandwidth());
+  results.most("kernel_time_s", window().secondsForPass());
   results.sum("kernel_gflop_s", flops / time / 1e9);
   results.ratio("kernel_flops_per_byte", flops, counts.bytes);
   results.sum("kernel_footprint_gib",
-              static_cast<double>(kernel_->endLine() * kLineBytes) * 0x1p-30);
+              static_cast<double>(setup_.kernel->endLine() * kLineBytes) * 0x1p-30);
   results.sum("energy_j", joules * windows);
   results.ratio("energy_per_word_nj", joules, counts.bytes, 8e9);
   results.ratio("energy_per_flop_nj", joules, flops, 1e9);
   results.ratio("node_power_w", joules, time);
 
   uint32_t threads = 0;
-  for (size_t index = 0; index < threads_.clusters().size(); ++index) {
-    const Threads::Cluster& cluster = threads_.clusters()[index];
+  for (size_t index = 0; index < window().threads().clusters().size(); ++index) {
+    const Threads::Cluster& cluster = window().threads().clusters()[index];
     const double bandwidth = gigabytesPerSecond(cluster.bytes, counts.contest_end);
     threads += cluster.threads;
     if (index == 0) results.sum("cluster0_bandwidth_gb_s", bandwidth);
@@ -116,40 +130,64 @@ void Node::reportRates(Results& results) const {
                 counts.served[0] + counts.served[1] + counts.served[2], 1e9);
 }
 
+void Node::reportAccuracy(Results& results) const {
+  const auto [margin, converged] = measurement_.accuracy();
+  const auto& served = window().threads().counts().served;
+  results.sum("bandwidth_gb_s_margin", margin * window().bandwidth());
+  results.most("kernel_time_s_margin", margin * window().secondsForPass());
+  results.least("converged", converged ? 1 : 0);
+  results.sum("window_accesses", served[0] + served[1] + served[2]);
+  if (!converged) results.warn(convergenceWarning(setup_.params));
+  if (!spread_) return;
+
+  results.sum("bandwidth_least_gb_s", spread_->least);
+  results.sum("bandwidth_most_gb_s", spread_->most);
+  if (converged || !setup_.params.has("window")) {
+    results.note(concat(std::setprecision(4), "  Page placement  ", spread_->least, " to ",
+                        spread_->most, " GB/s from run to run"));
+  }
+  if (spread_->isWide()) {
+    results.warn(
+        "The bandwidth varies from run to run, since unsorted pages collide in the MCDRAM cache. "
+        "This seed drew one placement; bandwidth_least_gb_s and bandwidth_most_gb_s give the "
+        "spread.");
+  }
+}
+
 void Node::reportCounts(Results& results) const {
-  const Threads::Counts& counts = threads_.counts();
+  const Threads::Counts& counts = window().threads().counts();
   results.ratio("miss_latency_mean_ns", counts.read_latencies, counts.reads, 1e-3);
-  results.quantile("miss_latency_p99_ns", threads_.latencies(), 0.99);
+  results.quantile("miss_latency_p99_ns", window().threads().latencies(), 0.99);
   results.sum("line_requests", counts.served[2] + counts.walks + counts.write_backs);
   results.sum("l1_hits", counts.served[0]);
   results.sum("l2_hits", counts.served[1]);
   results.sum("l2_misses", counts.served[2]);
   results.sum("l2_write_backs", counts.write_backs);
   results.sum("page_walks", counts.walks);
-  const MemorySide::CacheCounts& cache = memory_.cacheCounts();
+  const MemorySide::CacheCounts& cache = window().memory().cacheCounts();
   results.sum("mcdram_cache_hits", cache.hits);
   results.sum("mcdram_cache_misses", cache.misses);
   results.sum("mcdram_cache_write_backs", cache.write_backs);
   results.ratio("mcdram_cache_hit_share", cache.hits, cache.hits + cache.misses);
-  results.ratio("unsorted_page_share", pages_.unsortedShare(), 1);
+  results.ratio("unsorted_page_share", setup_.pages.unsortedShare(), 1);
 }
 
 void Node::reportPlaces(Results& results) const {
-  const MemoryMap& map = memory_.map();
-  for (size_t array = 0; array < pages_.bytesPlaced().size(); ++array) {
+  const MemoryMap& map = window().memory().map();
+  for (size_t array = 0; array < setup_.pages.bytesPlaced().size(); ++array) {
     for (uint32_t node = 0; node < map.nodes(); ++node) {
-      if (pages_.bytesPlaced()[array][node] == 0) continue;
+      if (setup_.pages.bytesPlaced()[array][node] == 0) continue;
       results.row("knl_pages", {{"node", context_.name()},
-                                {"array", kernel_->shape().arrays[array].name},
+                                {"array", setup_.kernel->shape().arrays[array].name},
                                 {"numa_node", node},
                                 {"tier", map.isMcdram(node) ? "mcdram" : "ddr"},
-                                {"bytes", pages_.bytesPlaced()[array][node]}});
+                                {"bytes", setup_.pages.bytesPlaced()[array][node]}});
     }
   }
-  for (uint32_t tile = 0; tile < chip_.tiles(); ++tile) {
-    const auto threads = std::count_if(chip_.seats.begin(), chip_.seats.end(),
+  for (uint32_t tile = 0; tile < setup_.chip.tiles(); ++tile) {
+    const auto threads = std::count_if(setup_.chip.seats.begin(), setup_.chip.seats.end(),
                                        [&](const Chip::Seat& seat) { return seat.tile == tile; });
-    const Mesh::Stop& stop = uncore_.mesh().tile(tile);
+    const Mesh::Stop& stop = window().uncore().mesh().tile(tile);
     results.row("knl_tiles", {{"node", context_.name()},
                               {"tile", tile},
                               {"x", stop.x},
@@ -159,18 +197,18 @@ void Node::reportPlaces(Results& results) const {
 }
 
 void Node::reportControllers(Results& results) const {
-  const Picos end = threads_.counts().end;
+  const Picos end = window().threads().counts().end;
   uint32_t controller = 0;
   for (const std::string name : {"ddr", "mcdram"}) {
-    const Tier& tier = name == "ddr" ? memory_.ddr() : memory_.mcdram();
+    const Tier& tier = name == "ddr" ? window().memory().ddr() : window().memory().mcdram();
     for (uint32_t index = 0; index < tier.controllers(); ++index) {
       const Tier::Traffic traffic = tier.traffic(index);
       const uint64_t lines = traffic.reads + traffic.writes;
-      const Mesh::Stop& stop = uncore_.mesh().controller(controller++);
+      const Mesh::Stop& stop = window().uncore().mesh().controller(controller++);
       results.sum(name + "_reads", traffic.reads);
       results.sum(name + "_writes", traffic.writes);
       results.sum(name + "_traffic_gb_s", gigabytesPerSecond(lines * kLineBytes, end));
-      if (params_.number(name + "_capacity") == 0) continue;
+      if (setup_.params.number(name + "_capacity") == 0) continue;
       results.row("knl_controllers",
                   {{"node", context_.name()},
                    {"tier", name},
@@ -187,9 +225,9 @@ void Node::reportControllers(Results& results) const {
 
 void Node::reportLimits(Results& results) const {
   Picos core = 0;
-  for (const Server& server : threads_.cores()) core = std::max(core, server.busy);
+  for (const Server& server : window().threads().cores()) core = std::max(core, server.busy);
   Picos mesh = 0;
-  for (const Mesh::Link& link : uncore_.mesh().links()) {
+  for (const Mesh::Link& link : window().uncore().mesh().links()) {
     if (link.queue.busy == 0) continue;
     mesh = std::max(mesh, link.queue.busy);
     results.row("knl_links", {{"node", context_.name()},
@@ -202,11 +240,11 @@ void Node::reportLimits(Results& results) const {
   // Buffers fill up behind a busy tier, so the first that is saturated is the cause.
   const std::vector<std::pair<std::string, Picos>> resources{
       {"the cores", core},
-      {"DDR bandwidth", busiest(memory_.ddr())},
-      {"MCDRAM bandwidth", busiest(memory_.mcdram())},
+      {"DDR bandwidth", busiest(window().memory().ddr())},
+      {"MCDRAM bandwidth", busiest(window().memory().mcdram())},
       {"a link of the mesh", mesh},
-      {"the MCDRAM cache's miss buffers", busiest(memory_.missBuffers())},
-      {"the buffers for remote requests", busiest(uncore_.remoteBuffers())},
+      {"the MCDRAM cache's miss buffers", busiest(window().memory().missBuffers())},
+      {"the buffers for remote requests", busiest(window().uncore().remoteBuffers())},
   };
   std::string limit;
   for (const auto& [name, busy] : resources) {

@@ -39,6 +39,10 @@ class FreePages {
   uint64_t lowest_ = 0;
 };
 
+bool sorts(const Params& params, const char* other) {
+  return params.text("pages") == "sorted" && hasCache(params) && params.number(other) > 0;
+}
+
 InputError doesNotFit(const Placement& placement, const MemoryMap& map, const Kernel& kernel,
                       const Array& array) {
   uint64_t room = 0;
@@ -60,10 +64,14 @@ std::vector<Param> PageTable::params() {
              // Both are calibrated on Figure 2 of Allen et al.
              Param::number("unsorted_runs", "0.5",
                            "With sorted pages, the chance that a run has any left unsorted.")
-                 .atMost("1"),
+                 .atMost("1")
+                 .needs("sorted pages, an MCDRAM cache, and an unsorted_share above 0",
+                        [](const Params& params) { return sorts(params, "unsorted_share"); }),
              Param::number("unsorted_share", "1",
                            "Such a run draws its share of unsorted pages evenly from 0 to this.")
-                 .atMost("1"),
+                 .atMost("1")
+                 .needs("sorted pages, an MCDRAM cache, and unsorted_runs above 0",
+                        [](const Params& params) { return sorts(params, "unsorted_runs"); }),
          };
 }
 
@@ -76,11 +84,10 @@ double PageTable::drawUnsortedShare(const Params& params) {
 }
 
 PageTable::PageTable(const Params& params, const MemoryMap& map, const Chip& chip,
-                     const Kernel& kernel)
+                     const Kernel& kernel, double unsorted_share)
     : page_shift_(__builtin_ctzll(pageLinesOf(params))),
       first_entry_line_(kernel.endLine()),
-      unsorted_share_(drawUnsortedShare(params)),
-      mixed_(unsorted_share_ > 0 && map.cache_lines > 0) {
+      unsorted_share_(unsorted_share) {
   std::vector<std::string> names;
   for (const Array& array : kernel.shape().arrays) names.push_back(array.name);
   Placement::checkNames(params, names);
@@ -97,9 +104,11 @@ PageTable::PageTable(const Params& params, const MemoryMap& map, const Chip& chi
                 "the page table of this footprint");
   frames_.reserve(entries);
 
+  bool mixed = unsorted_share_ > 0 && map.cache_lines > 0;
+  std::vector<uint64_t> lines_taken(map.nodes());
   for (const Array& array : kernel.shape().arrays) {
     const Placement placement(params, map, array.name);
-    mixed_ = mixed_ || placement.interleaves();
+    mixed = mixed || placement.interleaves();
     std::vector<uint64_t>& placed = bytes_placed_.emplace_back(map.nodes());
     for (uint64_t page = 0; page << page_shift_ < array.lines.count; ++page) {
       const uint64_t line = array.lines.first + (page << page_shift_);
@@ -111,8 +120,15 @@ PageTable::PageTable(const Params& params, const MemoryMap& map, const Chip& chi
       const uint64_t taken = free_pages[*node].take(unsorted_share_, random);
       frames_.push_back((map.firstLine(*node) + (taken << page_shift_)) / kFrameLines);
       placed[*node] += kLineBytes << page_shift_;
+      lines_taken[*node] += uint64_t{1} << page_shift_;
+      const bool overflows =
+          map.cache_lines > 0 && !map.isMcdram(*node) && lines_taken[*node] > map.cache_lines;
+      differ_by_region_ = differ_by_region_ || overflows || node != nodes.begin();
     }
   }
+  // A page of more than 2 MiB is a region of its own.
+  constexpr unsigned kHugePageShift = 15;
+  if (mixed) (page_shift_ > kHugePageShift ? differ_by_region_ : differ_by_page_) = true;
   // The table takes no room: each of its pages is laid over the first page that it maps.
   for (uint64_t page = 0; page < table_pages; ++page) {
     frames_.push_back(frames_[std::min((page << page_shift_) * kLineEntries, pages - 1)]);

@@ -13,10 +13,11 @@ namespace orrery::knl_memory {
 class PageTable {
  public:
   static std::vector<Param> params();
-  /// What `unsortedShare` will be.
+  /// The share of pages that a run with these parameters gives out at random.
   static double drawUnsortedShare(const Params& params);
   /// Throws InputError if the arrays do not fit where they must go.
-  PageTable(const Params& params, const MemoryMap& map, const Chip& chip, const Kernel& kernel);
+  PageTable(const Params& params, const MemoryMap& map, const Chip& chip, const Kernel& kernel,
+            double unsorted_share);
 
   uint64_t pageOf(uint64_t line) const { return line >> page_shift_; }
   uint64_t physical(uint64_t line) const {
@@ -32,7 +33,9 @@ class PageTable {
   /// By array, then by NUMA node.
   const std::vector<std::vector<uint64_t>>& bytesPlaced() const { return bytes_placed_; }
   /// Whether neighbouring pages may differ in their node, or in whether the cache holds them.
-  bool areMixed() const { return mixed_; }
+  bool differByPage() const { return differ_by_page_; }
+  /// Whether long runs of pages may differ so, as when an array spills or overflows the cache.
+  bool differByRegion() const { return differ_by_region_; }
   double unsortedShare() const { return unsorted_share_; }
 
  private:
@@ -41,7 +44,8 @@ class PageTable {
   unsigned page_shift_;
   uint64_t first_entry_line_;
   double unsorted_share_;
-  bool mixed_;
+  bool differ_by_page_ = false;
+  bool differ_by_region_ = false;
   /// By page, where it begins, in frames.
   std::vector<uint32_t> frames_;
   std::vector<std::vector<uint64_t>> bytes_placed_;

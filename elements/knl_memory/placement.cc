@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "knl_memory/kernels/kernel.h"
 
 namespace orrery::knl_memory {
 namespace {
@@ -51,19 +52,39 @@ std::map<std::string, std::string> policiesByArray(const Params& params) {
   return chosen;
 }
 
+/// All clusters, nearest to `cluster` first: numbers that differ only in low bits are near.
+std::vector<uint32_t> clustersFrom(uint32_t cluster, const MemoryMap& map) {
+  std::vector<uint32_t> clusters;
+  for (uint32_t away = 0; clusters.size() < map.clusters; ++away) {
+    if ((cluster ^ away) < map.clusters) clusters.push_back(cluster ^ away);
+  }
+  return clusters;
+}
+
 /// The nodes that a policy allows, nearest to `cluster` first.
 std::vector<uint32_t> nodesFrom(uint32_t cluster, const Policy& policy, const MemoryMap& map) {
+  const std::vector<uint32_t> clusters = clustersFrom(cluster, map);
   std::vector<uint32_t> nodes;
-  for (uint32_t away = 0; away < map.clusters; ++away) {
-    if (policy.mcdram_first && map.flat_lines > 0) nodes.push_back(map.clusters + (cluster ^ away));
-    if (policy.uses_ddr) nodes.push_back(cluster ^ away);
+  for (const uint32_t near : clusters) {
+    if (policy.mcdram_first && map.flat_lines > 0) nodes.push_back(map.clusters + near);
+    if (policy.uses_ddr) nodes.push_back(near);
   }
   if (policy.uses_mcdram && !policy.mcdram_first && map.flat_lines > 0) {
-    for (uint32_t away = 0; away < map.clusters; ++away) {
-      nodes.push_back(map.clusters + (cluster ^ away));
-    }
+    for (const uint32_t near : clusters) nodes.push_back(map.clusters + near);
   }
   return nodes;
+}
+
+bool placeHasEffect(const Params& params) {
+  const std::string& place = params.text("place");
+  if (place == "preferred" && MemoryMap(params).flat_lines == 0) return false;
+  if (place == "interleave" && MemoryMap(params).nodes() == 1) return false;
+  if (!params.has("place_arrays")) return true;
+  const auto named = policiesByArray(params);
+  if (isTrace(params)) return named.count("trace") == 0;
+  const std::vector<Array> arrays = Kernel::of(params)->shape().arrays;
+  return std::any_of(arrays.begin(), arrays.end(),
+                     [&](const Array& array) { return named.count(array.name) == 0; });
 }
 
 }  // namespace
@@ -73,7 +94,10 @@ std::vector<Param> Placement::params() {
       Param::choice("place", policyNames(), "first-touch",
                     "Where pages go. first-touch: DDR near the thread, then anywhere. ddr, mcdram: "
                     "only that tier, nearest first. preferred: MCDRAM near the thread, then DDR. "
-                    "interleave: all nodes in turn, or those of one tier."),
+                    "interleave: all nodes in turn, or those of one tier.")
+          .needs("an array that place_arrays leaves out; and flat MCDRAM for preferred, or two "
+                 "NUMA nodes for interleave",
+                 placeHasEffect),
       Param::text("place_arrays", "", "Other policies for some arrays: NAME=POLICY,..."),
       Param::integer("bind_node", "",
                      "Use only this cluster's memory, in the tier that place names. As in Linux, "

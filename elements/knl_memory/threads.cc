@@ -244,6 +244,13 @@ double Threads::progress() const {
   return static_cast<double>(counts_.steps) / static_cast<double>(all_steps_);
 }
 
+std::vector<uint64_t> Threads::stepsLeft() const {
+  std::vector<uint64_t> left;
+  left.reserve(threads_.size());
+  for (const Thread& thread : threads_) left.push_back(thread.cursor.steps_left);
+  return left;
+}
+
 void Threads::serialize(Archive& archive) {
   archive(threads_, cores_, tiles_, clusters_, misses_, resumptions_, all_steps_, counts_,
           latencies_);

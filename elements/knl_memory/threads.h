@@ -6,8 +6,9 @@
 
 #include "core/histogram.h"
 #include "core/model.h"
+#include "knl_memory/cursor.h"
+#include "knl_memory/tile_caches.h"
 #include "knl_memory/uncore.h"
-#include "knl_memory/window.h"
 
 namespace orrery::knl_memory {
 
@@ -47,6 +48,8 @@ class Threads {
   Step nextStep() const { return std::min(resumptions_.next(), uncore_.nextStep()); }
 
   double progress() const;
+  /// The steps that each thread has yet to begin.
+  std::vector<uint64_t> stepsLeft() const;
   const Counts& counts() const { return counts_; }
   const std::vector<Cluster>& clusters() const { return clusters_; }
   const std::vector<Server>& cores() const { return cores_; }

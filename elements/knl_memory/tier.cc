@@ -63,7 +63,10 @@ std::vector<Param> declare(const std::string& name, const Defaults& defaults) {
       rate(name + "_write_bandwidth", defaults.write_bandwidth, "A further limit on its writes."),
       Param::quantity(name + "_refresh_period", "s", "7.8us", "Between a channel's refreshes.")
           .atLeast("100ns")
-          .atMost("1s"),
+          .atMost("1s")
+          .needs(
+              name + "_refresh_time above 0",
+              [name](const Params& params) { return params.number(name + "_refresh_time") > 0; }),
       Param::quantity(name + "_refresh_time", "s", defaults.refresh_time,
                       "For which a refresh stops the channel.")
           .atMost("1ms"),
@@ -78,12 +81,22 @@ Picos lineTime(const Params& params, const std::string& name) {
 
 }  // namespace
 
-std::vector<Param> Tier::params() { return declare("ddr", kDdr) + declare("mcdram", kMcdram); }
+std::vector<Param> Tier::params() {
+  std::vector<Param> mcdram = declare("mcdram", kMcdram);
+  for (Param& param : mcdram) {
+    if (param.name == "mcdram_capacity" || param.has_effect) continue;
+    param = std::move(param).needs("mcdram_capacity above 0", [](const Params& params) {
+      return params.number("mcdram_capacity") > 0;
+    });
+  }
+  return declare("ddr", kDdr) + mcdram;
+}
 
 Tier::Tier(const Params& params, const std::string& name, uint32_t clusters)
     : controllers_(params.integer(name + "_controllers")),
       channels_each_(params.integer(name + "_channels")),
-      cluster_channels_(std::max(controllers_ / clusters, 1U) * channels_each_),
+      sharers_(controllers_ % clusters == 0 || clusters % controllers_ == 0 ? 1 : clusters),
+      cluster_channels_(std::max(controllers_ * sharers_ / clusters, 1U) * channels_each_),
       latency_(picos(params.number(name + "_latency"))),
       line_time_(lineTime(params, name + "_bandwidth")),
       read_time_(lineTime(params, name + "_read_bandwidth")),

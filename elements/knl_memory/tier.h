@@ -28,8 +28,12 @@ class Tier {
 
   uint32_t controllers() const { return controllers_; }
   uint32_t controllerOf(uint32_t channel) const { return channel / channels_each_; }
-  /// Lines are spread over the channels of the controllers that serve their cluster.
+  /// Lines are spread over the channels of the controllers that serve their cluster. Where
+  /// neither count divides the other, each cluster has an equal, fractional part of the channels.
   uint32_t channelOf(uint32_t cluster, uint64_t line) const {
+    if (sharers_ > 1) {
+      return ((cluster * cluster_channels_) + spread(line, cluster_channels_)) / sharers_;
+    }
     return first_channels_[cluster] + spread(line, cluster_channels_);
   }
 
@@ -75,6 +79,8 @@ class Tier {
 
   uint32_t controllers_;
   uint32_t channels_each_;
+  /// All the clusters, where their parts of the channels are fractional; otherwise 1.
+  uint32_t sharers_;
   uint32_t cluster_channels_;
   std::vector<uint32_t> first_channels_;
   Picos latency_;

@@ -1,40 +1,63 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
-#include <vector>
+#include <memory>
 
-#include "knl_memory/memory_side.h"
-#include "knl_memory/tile_caches.h"
+#include "knl_memory/pace.h"
 
 namespace orrery::knl_memory {
 
-/// A thread's place in its share of the kernel, which it goes round and round.
-struct Cursor {
-  Range share{};
-  uint64_t step = 0;
-  /// That are still to be timed.
-  uint64_t steps_left = 0;
+/// A kernel on a chip, with its pages in place. It follows from the parameters alone.
+struct Setup {
+  explicit Setup(const Params& given);
+  /// The same kernel, with this share of its pages given out at random.
+  Setup(const Setup& other, double unsorted_share);
 
-  /// Replaces `accesses` with those of the next step.
-  void advance(const Kernel& kernel, std::vector<Access>& accesses) {
-    accesses.clear();
-    kernel.generate(share, step, accesses);
-    if (++step == share.first + share.count) step = share.first;
+  double accessesInPass() const {
+    return static_cast<double>(kernel->shape().steps) * kernel->shape().accesses_per_step;
   }
+
+  Params params;
+  MemoryMap map;
+  std::shared_ptr<const Kernel> kernel;
+  Chip chip;
+  PageTable pages;
 };
 
-std::vector<Param> windowParams();
+/// Simulates the same fraction of each thread's share, from a random point, on a clock that starts
+/// at zero. The window ends with its slowest thread, as a pass does.
+class Window {
+ public:
+  Window(const Setup& setup, Statistic latency);
 
-/// Chooses the steps that are timed: the same fraction of each thread's share, from a random point.
-std::vector<Cursor> chooseWindow(const Params& params, const Kernel& kernel, const PageTable& pages,
-                                 uint32_t threads);
+  /// A `stretch` other than 0 cuts the threads' shares as `Cursor` describes. A trace ignores both
+  /// arguments, and runs once from its start.
+  void start(double passes, uint64_t stretch);
+  /// Simulates the next microsecond in which anything happens.
+  void advance();
+  bool isDone() const { return next_ == kNever; }
+  /// The time of the next event, or of the window's end.
+  Picos now() const { return isDone() ? threads_.counts().end : next_ * kStep; }
 
-/// Leaves the MCDRAM cache as a whole pass would that ended at the cursors. It goes by frames.
-void warmMemory(const std::vector<Cursor>& cursors, const Kernel& kernel, const PageTable& pages,
-                MemorySide& memory);
+  // These are valid once the window is done.
+  double secondsForPass() const;
+  /// Useful GB/s.
+  double bandwidth() const;
+  std::optional<Pace::Errors> errors() const { return pace_.errors(setup_.chip, now()); }
 
-/// Runs the threads on, in no time, until their tiles' caches are full or they have made a pass.
-void warmTiles(std::vector<Cursor>& cursors, const Kernel& kernel, const Chip& chip,
-               const PageTable& pages, TileCaches& caches, MemorySide& memory);
+  const MemorySide& memory() const { return memory_; }
+  const Uncore& uncore() const { return uncore_; }
+  const Threads& threads() const { return threads_; }
+  void serialize(Archive& archive) { archive(memory_, caches_, uncore_, threads_, pace_, next_); }
+
+ private:
+  const Setup& setup_;
+  MemorySide memory_;
+  TileCaches caches_;
+  Uncore uncore_;
+  Threads threads_;
+  Pace pace_;
+  Step next_ = 0;
+};
 
 }  // namespace orrery::knl_memory

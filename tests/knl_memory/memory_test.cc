@@ -200,12 +200,25 @@ TEST(KnlPages, NoTwoPagesShareAFrameAndEachLiesInItsNode) {
                                     {"footprint", "64MiB"}});
     const MemoryMap map(params);
     const auto kernel = Kernel::of(params);
-    const PageTable table(params, map, Chip(params, map, 0), *kernel);
+    const PageTable table(params, map, Chip(params, map, 0), *kernel,
+                          PageTable::drawUnsortedShare(params));
     std::set<uint64_t> frames;
     for (uint64_t line = 0; line < kernel->endLine(); line += kFrameLines) {
       ASSERT_TRUE(frames.insert(table.physical(line)).second) << pages;
       ASSERT_EQ(table.physical(line) / map.ddr_lines, table.pageOf(line) % 4);
     }
+  }
+}
+
+TEST(KnlKernels, ACursorTakesEachStepOnceInAPassWhateverItsStretches) {
+  for (const uint64_t stretch : {0, 1, 7, 100, 250, 5000}) {
+    Cursor cursor({40, 1000}, 0.37, stretch);
+    std::set<uint64_t> steps;
+    for (int count = 0; count < 1000; ++count) steps.insert(cursor.take(1).first);
+    EXPECT_EQ(steps.size(), 1000U) << stretch;
+    EXPECT_EQ(*steps.begin(), 40U);
+    EXPECT_EQ(*steps.rbegin(), 1039U);
+    EXPECT_EQ(cursor.take(1).first, 410U);
   }
 }
 

@@ -35,6 +35,11 @@ def test_restart_from_a_checkpoint(sst):
     assert_restart_changes_nothing(sst, "knl_stream", "4500ns", **BUSY)
 
 
+def test_restart_within_a_later_window(sst):
+    options = {"kernel": "dgemm", "footprint": "128MiB", "block": 64}
+    assert_restart_changes_nothing(sst, "knl_stream", "1200us", **options)
+
+
 def test_plain_sst_prints_the_headline(sst):
     printed = execute(sst, ROOT / "sst-configs/knl_stream.py").stdout
     assert "Kernel triad on 68 threads" in printed

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Address traces and lstopo's XML."""
+"""Address traces."""
 
 import random
 import shutil
@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from orrery.errors import InputError
-from orrery.knl_memory.lstopo import read_lstopo
 from support import refusal, simulate
 
 PLAIN = "R 0x1000 8\nW 0x1008 8\nR 0x203c 8\nN 0x5000 32\nN 0x5020 32\n"
@@ -29,6 +27,7 @@ def replay(text, **options):
         PLAIN.replace("\n", "\r").replace(" ", "\t"),
         "My kernel\n\nOp;Address;Size\n" + PLAIN.replace(" ", ";") + ";;\n",
         "Triad, 2 threads\n```\n" + PLAIN + "```\n#" + 5000 * "-" + " R 0x9000 8\n",
+        "thread,size,address,op\n0,8,1000,R\n0,8,1008,W\n0,8,203c,R\n0,4,0,I\n0,64,5000,N\n",
         "==7== Lackey\nI  0400d7d4,3\n L 1000,8\n M 1008,8\n L 203c,8\nN 5000,64 # one line\n",
     ],
 )
@@ -48,7 +47,12 @@ def test_a_trace_reads_the_same_however_it_is_saved(text):
         (PLAIN + "R\n", "line 6: it has 1 field(s)"),
         ("R 10 8\nR 10 0\n", "line 2: the size is '0'"),
         ("R,10,,5\n", "line 1: the cell before '5' is empty"),
-        ("op,address,thread,size\nR,10,1,8\n", "line 1: the columns must be"),
+        ("op,address,cycle\nR,10,8\n", "line 1: the header has 'cycle'"),
+        ("op,address,size_kb\nR,10,8\n", "line 1: the header has 'size_kb'"),
+        ("op,address\nR,10,8\n", "line 2: it has 3 field(s), but must follow the header"),
+        ("0x2000 READ 30\n", "line 1: '30' follows ADDRESS OP, and could be a size or a time"),
+        ("0x7f01: R 0x7ffd8\n" + PLAIN, "line 1: the operation is '0x7f01:'"),
+        ("1000\n1040\n", "line 1: '1000' is not OP ADDRESS"),
         ("R 10 8 -1\n", "line 1: the thread is '-1'"),
         ("R 1ffffffffffffffff\n", "line 1: the address"),
         ("R\0 \x001\0", "line 1: this is not text"),
@@ -60,6 +64,13 @@ def test_a_bad_line_is_reported_by_its_number(text, message):
     said = refusal("run", "knl_stream", "--engine=builtin", "--trace=bad.txt")
     assert "bad.txt" in said
     assert message in said
+
+
+@pytest.mark.parametrize("last", ["0x140 W", "W 0x140"])
+def test_the_address_may_come_first(last):
+    metrics = replay(f"0x0 R\n0x40 W\n0x80 R\nc0 write\n0x100 R\n{last}\n").metrics
+    assert metrics == replay("R 0\nW 40\nR 80\nW c0\nR 100\nW 140\n").metrics
+    assert metrics["l2_misses"] == 6
 
 
 @pytest.mark.parametrize("path", ["absent.txt", "."])
@@ -128,60 +139,3 @@ def test_real_lackey_output():
     metrics = simulate("knl_stream", trace="true.log").metrics
     assert metrics["bandwidth_gb_s"] * 1e9 * metrics["kernel_time_s"] == pytest.approx(size)
     assert metrics["l1_hits"] > 10 * metrics["l2_misses"] > 0
-
-
-def test_lstopo_of_real_machines(shared_data):
-    caches = {"threads_per_core": 4, "cores_per_tile": 2, "l1_size": "32768B"}
-    assert read_lstopo(shared_data / "hwloc/KNL-7210-cpuid.xml") == {
-        **caches,
-        "cores": 64,
-        "l1_ways": 8,
-        "l2_size": "1048576B",
-        "l2_ways": 16,
-        "cluster": "quadrant",
-    }
-    hybrid = shared_data / "hwloc/64intel64-fakeKNL-SNC4-hybrid.xml"
-    assert read_lstopo(hybrid) == {
-        **caches,
-        "cores": 16,
-        "l2_size": "4194304B",
-        "cluster": "snc4",
-        "memory": "hybrid",
-        "cache_share": 0.5,
-        "ddr_capacity": f"{2**32}B",
-        "mcdram_capacity": f"{2**34}B",
-    }
-    run = simulate("knl_stream", lstopo=hybrid, window=1000)
-    assert run.tables["knl_clusters"]["threads"] == [4, 4, 4, 4]
-
-
-def machine(*nodes):
-    core = '<object type="Core"><object type="PU"/></object>'
-    objects = "".join(f'<object type="NUMANode" {node}/>' for node in nodes) + 8 * core
-    Path("m.xml").write_text(f"\ufeff\n<?xml version='1.0'?><topology>{objects}</topology>")
-    return read_lstopo("m.xml")
-
-
-def test_lstopo_of_a_machine_with_hbm():
-    params = machine('cpuset="0xff" local_memory="8192"', 'subtype="HBM" local_memory="4096"')
-    assert (params["ddr_capacity"], params["mcdram_capacity"]) == ("8192B", "4096B")
-    assert (params["cores"], params["threads_per_core"], params["memory"]) == (8, 1, "flat")
-
-
-def test_lstopo_counts_neither_other_memories_nor_nodes_without_cores_of_their_own(capsys):
-    sockets = ('cpuset="0x1,,0x0" local_memory="4096"', 'cpuset="0xf" local_memory="4096"')
-    gpu = 'cpuset="0xf" subtype="GPUMemory" local_memory="65536"'
-    params = machine(*sockets, gpu, 'cpuset="0x1,,0x0000000f" local_memory="4096"')
-    assert (params["cluster"], params["ddr_capacity"]) == ("snc2", "12288B")
-    assert "its GPUMemory memory is left out" in capsys.readouterr().err
-
-
-def test_lstopo_that_cannot_be_used_is_refused():
-    with pytest.raises(InputError, match="it has 3 NUMA nodes with cores"):
-        machine('cpuset="0x1"', 'cpuset="0x2"', 'cpuset="0x4"')
-    with pytest.raises(InputError, match="local_memory is 'much'"):
-        machine('local_memory="much"')
-    Path("text.xml").write_text("\nMachine (94GB total)\n")
-    assert "text.xml, line 2: syntax error" in refusal(
-        "run", "knl_stream", "--engine=builtin", "--lstopo=text.xml"
-    )

@@ -85,6 +85,13 @@ def test_the_nearer_the_directory_the_shorter_the_trip():
     assert latencies == sorted(set(latencies))
 
 
+@pytest.mark.parametrize(("threads", "winner"), [(64, "ddr"), (128, "ddr"), (256, "mcdram")])
+def test_random_access_favours_mcdram_only_with_four_threads_a_core(threads, winner):
+    """Allen et al. give only the winner."""
+    options = {"kernel": "random", "footprint": "6.5GiB", "threads": threads}
+    assert max(("ddr", "mcdram"), key=lambda tier: metric(**options, place=tier)) == winner
+
+
 def test_a_slow_mesh_limits_a_tile():
     options = {"kernel": "load", "threads": 2, "place": "mcdram", "bind_node": 3, "cluster": "snc4"}
     slowed = run(**options, link_bandwidth="2GB/s")
@@ -169,7 +176,10 @@ def test_warming_by_frames_equals_running_whole_passes():
 
 
 def test_seeds_differ_only_where_pages_are_left_unsorted():
-    runs = [run(memory="cache", footprint="6GiB", seed=seed).metrics for seed in range(1, 7)]
+    runs = [
+        run(memory="cache", footprint="6GiB", page_spread=False, seed=seed).metrics
+        for seed in range(1, 7)
+    ]
     assert {m["unsorted_page_share"] > 0 for m in runs} == {True, False}
     for metrics in runs:
         assert (metrics["mcdram_cache_misses"] > 0) == (metrics["unsorted_page_share"] > 0)
@@ -190,6 +200,9 @@ def test_placements():
     assert placed(**options, bind_node=1) == {("a", 1): 2}
     assert placed(**options, place="interleave") == {("a", node): 0.5 for node in range(4)}
     assert placed(kernel="load", footprint="1GiB", cluster="snc4", bind_node=6) == {("a", 6): 1}
+    six = {"kernel": "load", "footprint": "3GiB", "cores": 12, "cluster": "snc", "clusters": 6}
+    assert placed(**six) == {("a", node): 0.5 for node in range(6)}
+    assert placed(**six, threads=3, affinity="scatter") == {("a", node): 1 for node in range(3)}
     arrays = {"arrays": "x:gather:1GiB,y:update", "footprint": "2GiB", "threads": 1}
     assert placed(**arrays, place_arrays="x=mcdram") == {("x", 1): 1, ("y", 0): 2}
 
@@ -211,7 +224,7 @@ def test_placements():
         ("--arrays a:peek", "a use must be read, write"),
         ("--arrays a:read,a:write", "that name is taken"),
         ("--kernel trace", "trace must be given too"),
-        ("--kernel copy --flops 3", "has its own"),
+        ("--cluster snc --clusters 69", "only 68 cores"),
         ("--kernel dgemm --footprint 8KiB", "dgemm needs 393216B"),
         ("--page-size 5KiB", "a power of two"),
         ("--ddr-controllers 3", "1, 2 or a multiple of 4"),

@@ -197,7 +197,7 @@ TEST(Damaged, ArraysAndTheirPlaces) {
 
 TEST(Damaged, MemoryTraces) {
   const ScratchFile file;
-  fuzz("op,address,size\nR,0x1000,8\n M 1ffefff8,4 # x\nN 5000 64 3\n", 1000,
+  fuzz("op,address,size,thread\nR,0x1000,8\n M 1ffefff8,4 # x\nN 5000 64 3\n", 1000,
        [&](const std::string& text) {
          knl_memory::readTrace(file.holding(text), [](const knl_memory::TraceRecord& record) {
            EXPECT_GT(record.address + record.bytes, record.address);

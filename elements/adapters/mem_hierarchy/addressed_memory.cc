@@ -38,8 +38,10 @@ Tier::Traffic trafficOf(const Tier& tier) {
 std::vector<Param> AddressedMemory::params() {
   std::vector<Param> side = MemorySide::params();
   // The cluster modes concern the mesh and the directories, which are the study's own.
-  side.erase(std::find_if(side.begin(), side.end(),
-                          [](const Param& param) { return param.name == "cluster"; }));
+  const auto is_of_mesh = [](const Param& param) {
+    return param.name == "cluster" || param.name == "clusters";
+  };
+  side.erase(std::remove_if(side.begin(), side.end(), is_of_mesh), side.end());
   return side +
          std::vector{
              Param::choice("place", {"ddr", "mcdram", "interleave"}, "ddr",
@@ -47,7 +49,8 @@ std::vector<Param> AddressedMemory::params() {
                            "takes pages of 4 KiB from each in turn."),
              Param::quantity("warm_size", "B", "0B",
                              "The addresses below this pass through the MCDRAM cache before the "
-                             "run, as if the program had just written them."),
+                             "run, as if the program had just written them.")
+                 .needs("cache or hybrid memory", knl_memory::hasCache),
              Param::quantity("mem_size", "B", "",
                              "What the controller is told. Unset, DDR and flat MCDRAM together.")
                  .atLeast("64B"),
@@ -177,7 +180,7 @@ void AddressedMemory::report(Results& results) const {
   results.ratio("memory_traffic_gb_s", (served_.reads + served_.writes) * kLineBytes, span, kStep);
   results.ratio("memory_read_latency_ns", served_.read_time, served_.reads, 1.0 / kStep);
   if (served_.reads_made > served_.reads) {
-    results.note(concat("SST ended the run while ", served_.reads_made - served_.reads,
+    results.warn(concat("SST ended the run while ", served_.reads_made - served_.reads,
                         " reads were in flight."));
   }
 }

@@ -19,6 +19,9 @@ class KnlBackend final : public SST::MemHierarchy::SimpleMemBackend {
   static Element describe() {
     std::vector<Param> recording = RunDirectory::params();
     recording.front() = Param::text("out", "", "If set, a run directory to write at the end.");
+    for (auto param = recording.begin() + 1; param != recording.end(); ++param) {
+      *param = std::move(*param).needs("out", [](const Params& given) { return given.has("out"); });
+    }
     Element described;
     described.help = "The DDR and MCDRAM of a Knights Landing node, in flat, cache or hybrid mode.";
     described.params =
@@ -107,7 +110,7 @@ class KnlBackend final : public SST::MemHierarchy::SimpleMemBackend {
                          " s, but memory needs 1ns or finer");
       }
       const Params params(describe().params, given_);
-      memory_ = std::make_unique<AddressedMemory>(params);
+      memory_ = std::make_unique<AddressedMemory>(params.requireEffect());
       m_memSize = memory_->bytes();
       const auto rate = static_cast<int32_t>(params.integer("max_requests_per_cycle"));
       m_maxReqPerCycle = rate > 0 ? rate : -1;

@@ -84,6 +84,9 @@ class Arrays final : public Kernel {
     for (const auto entry : entries) add(entry, linesOfEach(params, std::max<size_t>(unsized, 1)));
 
     Shape& shape = draft();
+    shape.sweeps = !sweeps_.empty();
+    shape.gathers = !randoms_.empty();
+    shape.is_sized = unsized == 0;
     iterations_ = sweeps_.empty() ? 1 : kLineWords;
     for (const Use& use : sweeps_.empty() ? randoms_ : sweeps_) {
       shape.steps = std::max(shape.steps, use.lines.count * kLineWords / iterations_);
@@ -125,6 +128,7 @@ class Arrays final : public Kernel {
     };
     const auto found = uses.find(lowercase(fields[1]));
     if (found == uses.end()) throw refuse("a use must be read, write, update, gather or scatter");
+    if (found->first == "write") draft().overwrites = true;
     Use use = found->second;
     use.lines = {addArray(std::string(fields[0]), lines, use.kind != Access::Kind::Load), lines};
     (use.pace > 0 ? sweeps_ : randoms_).push_back(use);

@@ -9,6 +9,8 @@ class Chase final : public Kernel {
  public:
   explicit Chase(const Params& params) : Kernel(params, 1) {
     draft().steps = linesOfEach(params, 1);
+    draft().sweeps = false;
+    draft().gathers = true;
     addArray("list", shape().steps, false);
   }
 

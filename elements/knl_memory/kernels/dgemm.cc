@@ -28,7 +28,8 @@ class Dgemm final : public Kernel {
     draft().accesses_per_step = 2 + (1 / static_cast<double>(side_));
     draft().flops_per_step = 2 * block * block * block / static_cast<double>(block_lines_);
     draft().streams = 2;
-    draft().peak_share = 0.77;  // Calibrated on MKL's 2 TFLOP/s in Allen et al.
+    draft().phase_steps = block_lines_;  // Some products also read and write a block of c.
+    draft().peak_share = 0.77;           // Calibrated on MKL's 2 TFLOP/s in Allen et al.
   }
 
   void generate(const Range& /*share*/, uint64_t step,

@@ -5,37 +5,68 @@
 
 namespace orrery::knl_memory {
 
+namespace {
+
+/// A trace is never asked, since that would read its file.
+Kernel::Shape shapeOf(const Params& params) { return Kernel::of(params)->shape(); }
+
+}  // namespace
+
 std::vector<Param> Kernel::params() {
   return {
       Param::choice("kernel", Registry<KernelChoice>::names(), "triad", "What the threads run."),
       Param::quantity("footprint", "B", "2GiB", "Of all the kernel's arrays together.")
           .atLeast("4KiB")
-          .atMost("4TiB"),
+          .atMost("4TiB")
+          .needs(
+              "an array without a size of its own, which a trace does not have",
+              [](const Params& params) { return !isTrace(params) && !shapeOf(params).is_sized; }),
       Param::flag("streaming_stores", "on",
                   "Whether an array that is only written bypasses the caches. Otherwise each of "
-                  "its lines is read first."),
+                  "its lines is read first.")
+          .needs(
+              "a kernel with such an array",
+              [](const Params& params) { return !isTrace(params) && shapeOf(params).overwrites; }),
       Param::text("arrays", "",
                   "For the kernel arrays: NAME:USE[:SIZE],... where USE is read, write or update "
                   "for a sweep, and gather or scatter for a random word in each iteration. Those "
                   "without a size share the footprint."),
       Param::number("flops", "0",
                     "For the kernel arrays, in each iteration; for a trace, for each access.")
-          .atMost("1e6"),
+          .atMost("1e6")
+          .needs("the kernel arrays or trace, as the others have their own",
+                 [](const Params& params) {
+                   return isTrace(params) || params.text("kernel") == "arrays";
+                 }),
       Param::text("trace", "", "For the kernel trace: the file."),
       Param::integer("block", "128",
                      "The side of a block of dgemm, or of a plane of the stencil, in elements.")
           .atLeast("8")
-          .atMost("65536"),
+          .atMost("65536")
+          .needs("the kernel dgemm or stencil",
+                 [](const Params& params) {
+                   return params.text("kernel") == "dgemm" || params.text("kernel") == "stencil";
+                 }),
       Param::number("peak_share", "",
                     "The share of a core's peak FLOP rate that the kernel's instructions allow. "
                     "Unset, 0.77 for dgemm and otherwise 1.")
           .atLeast("0.001")
-          .atMost("1"),
+          .atMost("1")
+          .needs("a kernel with FLOPs",
+                 [](const Params& params) {
+                   return (isTrace(params) ? params.number("flops")
+                                           : shapeOf(params).flops_per_step) > 0;
+                 }),
       Param::integer("overlap", "",
                      "Accesses outside any stream that a thread keeps in flight. Unset, 1 for "
                      "chase and random, and otherwise 4.")
           .atLeast("1")
-          .atMost("64"),
+          .atMost("64")
+          .needs("a trace, a kernel with random accesses, or a prefetch_distance of 0",
+                 [](const Params& params) {
+                   return isTrace(params) || shapeOf(params).gathers ||
+                          params.integer("prefetch_distance") == 0;
+                 }),
       Param::quantity("page_size", "B", "4KiB", "A power of two.").atLeast("4KiB").atMost("1GiB"),
   };
 }
@@ -58,10 +89,6 @@ std::unique_ptr<Kernel> Kernel::of(const Params& params) {
     if (name != input && params.has(input)) {
       throw InputError(input, " is given, but kernel is '", name, "'; choose the kernel ", input);
     }
-  }
-  if (params.number("flops") > 0 && name != "arrays" && name != "trace") {
-    throw InputError("flops is ", params.text("flops"), ", but the kernel ", name,
-                     " has its own; describe yours with arrays");
   }
   std::unique_ptr<Kernel> kernel = Registry<KernelChoice>::get(name, "kernel").make(params);
   if (params.has("peak_share")) kernel->shape_.peak_share = params.number("peak_share");

@@ -58,6 +58,16 @@ class Kernel {
     /// Whether the caches see only loads in streams, of each line once in a pass, and at least one
     /// in every step.
     bool reads_once = false;
+    /// Whether threads go through some array in order, and not only at random.
+    bool sweeps = true;
+    /// The steps for which a thread's work may stay lighter or heavier than its mean.
+    uint64_t phase_steps = 1;
+    /// Whether some access lies outside any stream.
+    bool gathers = false;
+    /// Whether some array is only written.
+    bool overwrites = false;
+    /// Whether every array has a size of its own, so that the footprint is not used.
+    bool is_sized = false;
     /// If not 0, it is a recording of this many threads, and runs once from start to end.
     uint32_t recorded_threads = 0;
   };
@@ -114,6 +124,8 @@ struct KernelChoice {
 
 /// Assumed, for gathers and traces: what a small out-of-order window finds to overlap.
 inline constexpr uint32_t kUsualOverlap = 4;
+
+inline bool isTrace(const Params& params) { return params.text("kernel") == "trace"; }
 
 uint64_t pageLinesOf(const Params& params);
 

@@ -24,6 +24,11 @@ class Stencil final : public Kernel {
     draft().accesses_per_step = 6;
     draft().flops_per_step = kLinePoints * kPointFlops;
     draft().streams = 3;
+    draft().overwrites = true;
+    // A thread begins its share by reading the neighbours that it will later find in the L2.
+    const bool keeps_planes =
+        static_cast<double>(3 * plane_ * kLineBytes) <= params.number("l2_size");
+    draft().phase_steps = keeps_planes ? plane_ : row_;
   }
 
   void generate(const Range& /*share*/, uint64_t step,

@@ -2,13 +2,13 @@
 #include "knl_memory/kernels/trace_file.h"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <optional>
 
 namespace orrery::knl_memory {
 namespace {
@@ -50,26 +50,6 @@ uint64_t address(std::string_view text) {
   return value;
 }
 
-bool namesAddress(const Fields& fields) {
-  return std::any_of(fields.begin(), fields.end(), [](std::string_view field) {
-    return field.size() <= 7 && (lowercase(field) == "address" || lowercase(field) == "addr");
-  });
-}
-
-/// Fields that are missing or in another order would be taken for their neighbours.
-void checkColumns(const Fields& fields) {
-  for (size_t index = 1; index < fields.size(); ++index) {
-    const auto* const gap = fields[index - 1].end();
-    if (std::count_if(gap, fields[index].begin(), [](char c) { return c == ',' || c == ';'; }) >
-        1) {
-      throw InputError("the cell before ", shown(fields[index]), " is empty; fill it in");
-    }
-  }
-  if (namesAddress(fields)) {
-    throw InputError("the columns must be op, address, size and thread, in this order");
-  }
-}
-
 const std::map<std::string, Access::Kind>& kinds() {
   using Kind = Access::Kind;
   static const std::map<std::string, Kind> known{
@@ -80,42 +60,118 @@ const std::map<std::string, Access::Kind>& kinds() {
   return known;
 }
 
-TraceRecord parse(const Fields& fields) {
-  checkColumns(fields);
-  const auto kind = kinds().find(lowercase(fields[0]));
-  if (kind == kinds().end()) {
-    throw InputError("the operation is ", shown(fields[0]), ", but must be R, W, N, L, S, M or I");
-  }
-  if (fields.size() < 2 || fields.size() > 4) {
-    throw InputError("it has ", fields.size(), " field(s), but must be OP ADDRESS [SIZE [THREAD]]");
-  }
-  return {kind->second, address(fields[1]),
-          fields.size() > 2 ? wholeNumber(fields[2], "size", 1, kMostBytes) : 8,
-          fields.size() > 3 ? wholeNumber(fields[3], "thread", 0, kLastThread) : 0};
+bool isFetch(std::string_view field) { return field == "I" || field == "i"; }
+
+bool isOperation(std::string_view field) {
+  return isFetch(field) || kinds().count(lowercase(field)) != 0;
 }
 
-/// Valgrind's own messages, instruction fetches, a spreadsheet's hint, and Markdown's fences.
-bool isSkipped(const Fields& fields) {
-  return fields.empty() || fields[0] == "I" || fields[0] == "i" || startsWith(fields[0], "==") ||
-         startsWith(fields[0], "--") || startsWith(fields[0], "sep=") ||
-         startsWith(fields[0], "```");
+bool isNumber(std::string_view field) {
+  return field.find_first_not_of("0123456789abcdefABCDEFxX") == std::string_view::npos;
+}
+
+enum class Column : uint8_t { Operation, Address, Size, Thread };
+using Columns = std::vector<Column>;
+
+std::optional<Column> columnNamed(std::string_view heading) {
+  static const std::map<std::string, Column> known{
+      {"op", Column::Operation}, {"operation", Column::Operation}, {"type", Column::Operation},
+      {"addr", Column::Address}, {"address", Column::Address},     {"size", Column::Size},
+      {"bytes", Column::Size},   {"size_bytes", Column::Size},     {"thread", Column::Thread},
+      {"tid", Column::Thread},   {"thread_id", Column::Thread},
+  };
+  const auto found = known.find(lowercase(heading));
+  return found == known.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool isHeader(const Fields& fields) {
-  const std::array<std::string_view, 4> starts{"op", "addr", "size", "thread"};
-  if (fields.size() < 2 || fields.size() > starts.size()) return false;
-  return std::equal(fields.begin(), fields.end(), starts.begin(),
-                    [](auto field, auto start) { return startsWith(lowercase(field), start); });
+  return std::any_of(fields.begin(), fields.end(), [](std::string_view field) {
+    return (field[0] == 'a' || field[0] == 'A') && columnNamed(field) == Column::Address;
+  });
 }
 
-/// Unlike an access with a mistake in it, a title has no operation, and more than numbers after it.
-bool isTitle(const Fields& fields) {
-  const auto isNumber = [](std::string_view field) {
-    return field.find_first_not_of("0123456789abcdefABCDEFxX") == std::string_view::npos;
+Columns parseHeader(const Fields& fields) {
+  Columns columns;
+  for (const std::string_view heading : fields) {
+    const std::optional<Column> column = columnNamed(heading);
+    if (!column || std::count(columns.begin(), columns.end(), *column) > 0) {
+      throw InputError("the header has ", shown(heading),
+                       ", but can name only op, address, size and thread, each once");
+    }
+    columns.push_back(*column);
+  }
+  if (std::count(columns.begin(), columns.end(), Column::Operation) == 0) {
+    throw InputError("the header names no op, which says whether an access reads or writes");
+  }
+  return columns;
+}
+
+/// An empty cell would let its neighbour be taken for it.
+void checkCells(const Fields& fields) {
+  for (size_t index = 1; index < fields.size(); ++index) {
+    const auto* const gap = fields[index - 1].end();
+    if (std::count_if(gap, fields[index].begin(), [](char c) { return c == ',' || c == ';'; }) >
+        1) {
+      throw InputError("the cell before ", shown(fields[index]), " is empty; fill it in");
+    }
+  }
+}
+
+/// The columns of a line in a file without a header.
+const Columns& usualColumns(const Fields& fields) {
+  static const Columns kOperationFirst{Column::Operation, Column::Address, Column::Size,
+                                       Column::Thread};
+  static const Columns kAddressFirst{Column::Address, Column::Operation};
+  if (fields.size() < 2 || !isNumber(fields[0]) || !isOperation(fields[1])) return kOperationFirst;
+  if (fields.size() > 2) {
+    throw InputError(shown(fields[2]), " follows ADDRESS OP, and could be a size or a time; name ",
+                     "the columns in a header, from op, address, size and thread");
+  }
+  return kAddressFirst;
+}
+
+/// Returns nothing for an instruction fetch.
+std::optional<TraceRecord> parse(const Fields& fields, const Columns& header) {
+  checkCells(fields);
+  const Columns& columns = header.empty() ? usualColumns(fields) : header;
+  const auto field = [&](Column column) {
+    const auto index =
+        static_cast<size_t>(std::find(columns.begin(), columns.end(), column) - columns.begin());
+    return index < std::min(fields.size(), columns.size()) ? fields[index] : std::string_view();
   };
-  return fields[0].size() > 1 && kinds().count(lowercase(fields[0])) == 0 &&
-         !namesAddress(fields) &&
-         (fields.size() == 1 || !std::all_of(fields.begin() + 1, fields.end(), isNumber));
+  const std::string_view operation = field(Column::Operation);
+  if (isFetch(operation)) return std::nullopt;
+  const auto kind = kinds().find(lowercase(operation));
+  if (kind == kinds().end()) {
+    throw InputError("the operation is ", shown(operation), ", but must be R, W, N, L, S, M or I");
+  }
+  if (field(Column::Address).empty() || fields.size() > columns.size()) {
+    throw InputError("it has ", fields.size(), " field(s), but must ",
+                     header.empty() ? "be OP ADDRESS [SIZE [THREAD]]" : "follow the header");
+  }
+  const std::string_view size = field(Column::Size);
+  const std::string_view thread = field(Column::Thread);
+  return TraceRecord{kind->second, address(field(Column::Address)),
+                     size.empty() ? 8 : wholeNumber(size, "size", 1, kMostBytes),
+                     thread.empty() ? 0 : wholeNumber(thread, "thread", 0, kLastThread)};
+}
+
+/// Valgrind's own messages, a spreadsheet's hint, and Markdown's fences.
+bool isSkipped(const Fields& fields) {
+  return fields.empty() || startsWith(fields[0], "==") || startsWith(fields[0], "--") ||
+         startsWith(fields[0], "sep=") || startsWith(fields[0], "```");
+}
+
+/// Whether a line is an access, if perhaps one with a mistake or in another format, and no title.
+bool resemblesAccess(const Fields& fields) {
+  const auto is_address = [](std::string_view field) {
+    return startsWith(field, "0x") || startsWith(field, "0X");
+  };
+  if (std::any_of(fields.begin(), fields.end(), is_address)) return true;
+  if (isHeader(fields)) return false;
+  if (fields[0].size() == 1 || isOperation(fields[0])) return true;
+  return fields.size() > 1 && (std::all_of(fields.begin() + 1, fields.end(), isNumber) ||
+                               (isNumber(fields[0]) && isOperation(fields[1])));
 }
 
 /// Reads a line that ends in LF, CRLF or CR, without its comment.
@@ -141,32 +197,40 @@ bool readLine(std::streambuf& file, std::string& line) {
 
 void readLines(std::streambuf& file, const std::string& path,
                const std::function<void(const TraceRecord&)>& visit) {
-  // Any bad line at the top is a title if a header follows it.
+  Columns header;
+  // A title may look like an access or a header, so its mistake counts only if no header follows.
   std::string complaint;
+  std::string first_title;
   bool began = false;
   std::string line;
   for (uint64_t number = 1; readLine(file, line); ++number) {
+    const auto here = [&] { return concat(path, ", line ", number, ": "); };
     if (line.find('\0') != std::string::npos || startsWith(line, "\x1f\x8b")) {
-      throw InputError(path, ", line ", number,
-                       ": this is not text; unpack it or save it as UTF-8");
+      throw InputError(here(), "this is not text; unpack it or save it as UTF-8");
     }
     const Fields fields = split(line, kSeparators);
     if (isSkipped(fields)) continue;
-    if (isHeader(fields)) {
-      complaint.clear();
-      continue;
-    }
-    if (!began && isTitle(fields)) continue;
     try {
-      visit(parse(fields));
-      began = true;
+      if (isHeader(fields)) {
+        header = parseHeader(fields);
+        complaint.clear();
+      } else if (!began && header.empty() && !resemblesAccess(fields)) {
+        if (first_title.empty()) first_title = here() + shown(trimmed(line));
+      } else if (const auto record = parse(fields, header)) {
+        visit(*record);
+        began = true;
+      }
     } catch (const InputError& error) {
-      if (complaint.empty()) complaint = concat(path, ", line ", number, ": ", error.what());
+      if (complaint.empty()) complaint = here() + error.what();
     }
-    if (began && !complaint.empty()) break;
+    if ((began || !header.empty()) && !complaint.empty()) break;
   }
   if (!complaint.empty()) throw InputError(complaint);
-  if (!began) throw InputError(path, " holds no loads or stores; lackey needs --trace-mem=yes");
+  if (began) return;
+  if (first_title.empty() || !header.empty()) {
+    throw InputError(path, " holds no loads or stores; lackey needs --trace-mem=yes");
+  }
+  throw InputError(first_title, " is not OP ADDRESS [SIZE [THREAD]], and no later line is");
 }
 
 }  // namespace

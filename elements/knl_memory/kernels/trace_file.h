@@ -16,9 +16,9 @@ struct TraceRecord {
   uint32_t thread;
 };
 
-/// Reads lines of `OP ADDRESS [SIZE [THREAD]]`, of which Valgrind's lackey output is a case, and
-/// visits each data access. docs/knl_memory.md defines the format. Throws InputError, with the
-/// line's number.
+/// Reads lines of `OP ADDRESS [SIZE [THREAD]]`, of which Valgrind's lackey output is a case, or
+/// of `ADDRESS OP`, or of the columns that a header names, and visits each data access.
+/// docs/knl_memory.md defines the format. Throws InputError, with the line's number.
 void readTrace(const std::string& path, const std::function<void(const TraceRecord&)>& visit);
 
 }  // namespace orrery::knl_memory

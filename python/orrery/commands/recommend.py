@@ -12,15 +12,26 @@ from dataclasses import asdict
 
 from orrery import knl_memory
 from orrery.config import Parser
-from orrery.knl_memory import study
 from orrery.knl_memory.advice import GOALS, TIE, Adviser, Trial, how_to
+from orrery.knl_memory.study import study_from
 from orrery.textfiles import markdown_table, readable
 
-_HEADINGS = ("Memory", "Cluster", "Placement", "GB/s", "Pass s", "Pass J", "Fragmented s", "Limit")
+_HEADINGS = (
+    "Memory",
+    "Cluster",
+    "Placement",
+    "GB/s",
+    "±",
+    "Pass s",
+    "Pass J",
+    "Fragmented s",
+    "Limit",
+)
 
 
 def _row(trial: Trial) -> tuple[object, ...]:
-    figures = map(trial.metrics.get, ("bandwidth_gb_s", "kernel_time_s", "energy_j"))
+    names = ("bandwidth_gb_s", "bandwidth_gb_s_margin", "kernel_time_s", "energy_j")
+    figures = map(trial.metrics.get, names)
     choice = (trial.memory, trial.choice["cluster"], trial.placement)
     return (*choice, *figures, trial.fragmented_time_s, trial.limit)
 
@@ -47,21 +58,21 @@ def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery recommend", usage="%(prog)s [options]", description=__doc__)
     parser.add_argument("--goal", choices=list(GOALS), default="time", help="Default: time.")
     parser.add_argument("--json", action="store_true", help="Print every trial as JSON.")
-    knl_memory.add_options(parser, without={"place", "place_arrays", "bind_node"})
+    knl_memory.add_options(parser, without={"place", "place_arrays", "bind_node", "page_spread"})
     parser.add_batch_options()
-    options = parser.parse_args(arguments)
-    params = {**knl_memory.params_from(options), "seed": options.seed}
-    if options.lstopo:  # It shows one boot's memory mode, which is what is to be chosen.
-        for name in ("memory", "cache_share"):
-            if getattr(options, name) is None:
-                params.pop(name, None)
+    options = parser.parse(arguments)
 
-    with study.bench_from(options) as bench:
-        adviser = Adviser(bench, params, options.goal)
+    with study_from(options) as study:
+        adviser = Adviser(study, options.goal)
         trials = adviser.trials()
     best = adviser.best(trials)
     if options.json:
-        print(json.dumps({"format": 1, "recommended": best, "trials": trials}, default=asdict))
+        answer = {"format": 1, "recommended": best, "trials": trials, "warnings": study.warnings()}
+        print(json.dumps(answer, default=asdict))
         return
+    if study.hardware.title:
+        print(f"The machine is {study.hardware.title}.\n")
     print(markdown_table(_HEADINGS, map(_row, sorted(trials, key=adviser.cost))))
-    _explain(best, trials[0], study.Layout.of({**params, **best.choice}).clusters)
+    _explain(best, trials[0], study.layout({**study.given, **best.choice}).clusters)
+    for warning in study.warnings():
+        print("Warning:", warning)

@@ -3,21 +3,22 @@
 
 Each roof is the simulated bandwidth of loads: from one NUMA node, with the cluster alone (local,
 remote) or with all clusters reading it (contended); from each cluster's own node (all local); or
-from pages interleaved over a tier (congested). The options for threads and pages apply to the
-kernels, not to the roofs.
+from pages interleaved over a tier (congested). --window and the options for threads and pages
+apply to the kernels, not to the roofs.
 """
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
 from orrery import knl_memory, native
 from orrery.config import Parser
 from orrery.errors import InputError
-from orrery.knl_memory import roofline, study
-from orrery.knl_memory.node import ELEMENT, setting
+from orrery.knl_memory import roofline
+from orrery.knl_memory.hardware import ELEMENT, setting
+from orrery.knl_memory.study import study_from
 from orrery.report import Page
 from orrery.runs import Run, fresh_folder
 from orrery.textfiles import markdown_table, write_whole
@@ -53,7 +54,7 @@ def _earlier_run(folder: str, params: dict[str, Any]) -> Run:
     used = run.element_params(ELEMENT)
     if used is None:
         raise InputError(f"{folder} has no node with a kernel; give a run of knl_stream")
-    for name in ("cores", "cluster", "memory"):
+    for name in ("cores", "cluster", "memory", *["clusters"] * (used["cluster"] == "snc")):
         if used[name] != setting(params, name).lower():
             raise InputError(
                 f"{folder} ran with {name} {used[name]}, but the roofs are for "
@@ -65,8 +66,6 @@ def _earlier_run(folder: str, params: dict[str, Any]) -> Run:
 def _kernel_params(kernel: str, params: dict[str, Any]) -> dict[str, Any]:
     """Without the options that describe another of the kernels."""
     others = set(_USERS_KERNELS) - {kernel}
-    if kernel not in _USERS_KERNELS and others & params.keys():
-        others.add("flops")
     return {**{name: params[name] for name in params if name not in others}, "kernel": kernel}
 
 
@@ -77,6 +76,8 @@ def _write(out: Path, title: str, stored: dict[str, Any]) -> Path:
         "what a poor placement leaves. The roofs are those of loads. MCDRAM takes writes on a path "
         "of their own, so a kernel that writes can pass its roof."
     )
+    for warning in stored["warnings"]:
+        page.warning(warning)
     for cluster, peak in enumerate(stored["peak_gflop_s"]):
         page.heading(f"Cluster {cluster}")
         roofs, points = (
@@ -91,25 +92,37 @@ def _write(out: Path, title: str, stored: dict[str, Any]) -> Path:
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = _parser().parse_args(arguments)
-    params = {**knl_memory.params_from(options), "seed": options.seed}
+    options = _parser().parse(arguments)
     if options.out and (options.out / "roofline.json").exists():
         raise InputError(f"{options.out} holds a roofline already; choose another --out")
-    runs = {Path(folder).name: _earlier_run(folder, params) for folder in options.runs}
-    kernels = [*(options.kernels or []), *(name for name in _USERS_KERNELS if name in params)]
-    with study.bench_from(options) as bench:
-        for kernel in dict.fromkeys(kernels or ([] if runs else USUAL_KERNELS)):
-            runs[kernel] = bench.run(study.CONFIG, **_kernel_params(kernel, params))
+    with study_from(options) as study:
+        given = study.given
+        machine = roofline.machine_of(given)
+        params = {"part": study.hardware.part, **study.hardware.changed(machine), **given}
+        runs = {Path(folder).name: _earlier_run(folder, params) for folder in options.runs}
+        warnings = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
+        names = [*(options.kernels or []), *(name for name in _USERS_KERNELS if name in given)]
+        kernels = {
+            name: _kernel_params(name, given) for name in names or ([] if runs else USUAL_KERNELS)
+        }
+        if not kernels:
+            options.refuse("a kernel to run", *sorted(given.keys() - machine.keys()))
+        study.refuse_idle(kernels.values() or [machine])
+        runs |= zip(kernels, study.bench.map(study.run, kernels.values()), strict=True)
         points = [point for name, run in runs.items() for point in roofline.points_of(name, run)]
-        peaks = roofline.find_peaks(bench, params)
-        roofs = roofline.find_roofs(bench, params)
+        peaks = roofline.find_peaks(study)
+        roofs = roofline.find_roofs(study)
+    warnings += study.warnings()
 
-    title = f"{options.part}, {setting(params, 'memory')} memory, {setting(params, 'cluster')}"
+    modes = f"{setting(params, 'memory')} memory, {setting(params, 'cluster')}"
+    title = f"{study.hardware.title or study.hardware.part}, {modes}"
     print(f"Cluster 0 of {len(peaks)} ({title}) peaks at {peaks[0]:,.0f} GFLOP/s.\n")
-    rows = [(r.memory, r.pattern, r.home, r.bandwidth_gb_s) for r in roofs if r.cluster == 0]
-    print(markdown_table(("Memory", "Pattern", "In cluster", "GB/s"), rows), end="\n\n")
-    placed = [(p.cluster, p.kernel, p.flops_per_byte, p.gflop_s) for p in points]
-    print(markdown_table(("Cluster", "Kernel", "FLOP/B", "GFLOP/s"), placed), end="\n\n")
+    rows = [astuple(roof)[1:] for roof in roofs if roof.cluster == 0]
+    print(markdown_table(roofline.ROOF_HEADINGS, rows), end="\n\n")
+    headings = ("Cluster", "Kernel", "FLOP/B", "GFLOP/s", "±")
+    print(markdown_table(headings, map(astuple, points)), end="\n\n")
+    for warning in warnings:
+        print("Warning:", warning)
     for name in dict.fromkeys(point.kernel for point in points if point.gflop_s == 0):
         print(f"{name} has no FLOPs, so it has no place on the chart.")
     stored = {
@@ -118,5 +131,6 @@ def main(arguments: Sequence[str]) -> None:
         "peak_gflop_s": list(peaks.values()),
         "roofs": roofs,
         "kernels": points,
+        "warnings": warnings,
     }
     print("Chart:", _write(options.out or fresh_folder("roofline"), title, stored))

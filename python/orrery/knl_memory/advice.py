@@ -4,11 +4,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from orrery.errors import OrreryError
-from orrery.knl_memory.study import CONFIG, Layout, limit_of
-from orrery.validation import Bench
+from orrery.knl_memory.study import Params, Study, limit_of
 
 #: Choices this close to the best count as equal, and the simplest of them wins.
 TIE = 0.02
@@ -17,8 +15,6 @@ GOALS = {"time": "kernel_time_s", "energy": "energy_j"}
 _MEMORY_MODES = ("flat", "cache", "hybrid")
 _CLUSTER_MODES = ("quadrant", "snc4")
 _CACHE_SHARES = (0.25, 0.5)
-
-Params = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,18 +41,20 @@ class Trial:
 
 
 class Adviser:
-    """Modes that ``params`` name are kept, and the others are tried in turn."""
+    """Modes that the user named are kept, and the others are tried in turn."""
 
-    def __init__(self, bench: Bench, params: Params, goal: str) -> None:
-        self._bench = bench
-        self._params = {"pages": "ordered", **params}
+    def __init__(self, study: Study, goal: str) -> None:
+        self._study = study
+        # The trials on fragmented pages show the spread.
+        self._params = {"pages": "ordered", "page_spread": False, **study.given}
         self._metric = GOALS[goal]
 
     def trials(self) -> list[Trial]:
         """From the simplest. The first is what a program gets if nothing is done."""
         modes = list(self._modes())
+        self._study.refuse_idle({**mode, **self._params} for mode in modes)
         baseline = self._run({**modes[0], "place": "first-touch"})
-        found = self._bench.map(lambda mode: list(self._placements(mode, baseline)), modes)
+        found = self._study.bench.map(lambda mode: list(self._placements(mode, baseline)), modes)
         return [trial for trials in found for trial in trials]
 
     def best(self, trials: list[Trial]) -> Trial:
@@ -69,13 +67,16 @@ class Adviser:
 
     def _modes(self) -> Iterator[Params]:
         given = self._params
-        has_mcdram = Layout.of({**given, "memory": "flat", "cluster": "all2all"}).flat_bytes > 0
+        has_mcdram = self._study.layout({**given, "memory": "flat"}).flat_bytes > 0
         memories = [given["memory"].lower()] if "memory" in given else _MEMORY_MODES
-        for cluster in [given["cluster"].lower()] if "cluster" in given else _CLUSTER_MODES:
+        # An lstopo file shows one boot's memory mode, which is what is to be chosen.
+        kept = given.get("cluster") or self._study.hardware.params.get("cluster")
+        for cluster in [kept.lower()] if kept else _CLUSTER_MODES:
             for memory in memories if has_mcdram else memories[:1]:
+                mode = {"cluster": cluster, "memory": memory}
                 shares = [given["cache_share"]] if "cache_share" in given else _CACHE_SHARES
                 for share in shares if memory == "hybrid" else [None]:
-                    yield {"cluster": cluster, "memory": memory, "cache_share": share}
+                    yield {**mode, "cache_share": share}
 
     def _placements(self, mode: Params, baseline: Trial) -> Iterator[Trial]:
         plain = {**mode, "place": "first-touch"}
@@ -83,7 +84,7 @@ class Adviser:
         yield self._with_fragments(first)
         if not first.metrics:
             return
-        layout = Layout.of({**self._params, **mode})
+        layout = self._study.layout({**self._params, **mode})
         if layout.flat_bytes:
             bound = self._try({**mode, "place": "mcdram"})
             yield bound
@@ -128,7 +129,7 @@ class Adviser:
             return Trial(choice, {}, reason, {})
 
     def _run(self, choice: Params) -> Trial:
-        run = self._bench.run(CONFIG, **{**self._params, **choice})
+        run = self._study.run({**self._params, **choice})
         sizes: Counter[str] = Counter()
         pages = run.tables["knl_pages"]
         for name, size in zip(pages["array"], pages["bytes"], strict=True):

@@ -4,37 +4,38 @@
 from pathlib import Path
 from typing import Any
 
-from orrery import native
-from orrery.errors import InputError
-from orrery.knl_memory.presets import PARTS
+from orrery.knl_memory.hardware import ELEMENT, Hardware, setting
 from orrery.system import System
 
-ELEMENT = "knl_node"
-
 HEADLINE = """\
-  Bandwidth       {bandwidth_gb_s} GB/s useful, {cluster0_bandwidth_gb_s} GB/s in cluster 0
+  Bandwidth       {bandwidth_gb_s} ± {bandwidth_gb_s_margin} GB/s useful, \
+{cluster0_bandwidth_gb_s} GB/s in cluster 0
   Traffic         {ddr_traffic_gb_s} GB/s of DDR, {mcdram_traffic_gb_s} GB/s of MCDRAM
   Miss latency    {miss_latency_mean_ns} ns mean, {miss_latency_p99_ns} ns at the 99th percentile
-  One pass        {kernel_time_s} s at {kernel_gflop_s} GFLOP/s, {energy_j} J at {node_power_w} W"""
-
-
-def setting(params: dict[str, Any], name: str) -> str:
-    """A parameter as given, or else its default."""
-    return str(params.get(name, native.declared_params(ELEMENT)[name]["default"]))
+  One pass        {kernel_time_s} ± {kernel_time_s_margin} s at {kernel_gflop_s} GFLOP/s, \
+{energy_j} J at {node_power_w} W"""
 
 
 class Node:
-    """One of ``PARTS``, changed by any parameters of ``orrery.knl_node``."""
+    """One of ``PARTS``, changed by an lstopo file and by any parameters of ``orrery.knl_node``."""
 
     def __init__(
-        self, system: System, name: str = "knl", part: str = "7250", **params: Any
+        self,
+        system: System,
+        name: str = "knl",
+        part: str | None = None,
+        lstopo: str | Path | None = None,
+        **params: Any,
     ) -> None:
-        if str(part) not in PARTS:
-            raise InputError(f"there is no part '{part}'; choose from {', '.join(PARTS)}")
-        given = {key: value for key, value in params.items() if value is not None}
-        self._params = {**PARTS[str(part)], **given}
-        if "trace" in given:  # A restart from a checkpoint reads it again, maybe from elsewhere.
-            self._params["trace"] = Path(given["trace"]).absolute()
+        self._hardware = Hardware.of(part, lstopo)
+        self._params = self._hardware.changed(params)
+        if not {"threads", "trace"} & self._params.keys():
+            needs = "a number of threads, as it is only the most that a core can run"
+            system.refuse(needs, threads_per_core=params.get("threads_per_core"))
+        if "trace" in self._params:  # A restart reads it again, maybe from another folder.
+            self._params["trace"] = Path(self._params["trace"]).absolute()
+        for warning in self._hardware.warnings:
+            system.warn(warning)
         self.component = system.add(name, ELEMENT, self._params)
 
     def headline(self) -> list[str]:
@@ -45,12 +46,17 @@ class Node:
             place = "by array"
         lines = [
             f"Kernel {kernel} on {{kernel_threads}} threads over {{kernel_footprint_gib}} GiB: "
-            f"{memory} memory, {cluster}, placed {place}",
-            HEADLINE,
+            f"{memory} memory, {cluster}, placed {place}"
         ]
+        if self._hardware.title:
+            lines.append(f"  Machine         {self._hardware.title}")
+        figures = HEADLINE.splitlines()
         if memory != "flat":
-            lines.append(
+            figures.append(
                 "  MCDRAM cache    {mcdram_cache_hit_share:%} hits, "
                 "with {unsorted_page_share:%} of the pages unsorted"
             )
-        return lines
+        if "window" not in self._params:
+            return lines + figures
+        too_short = "{unless converged}  Bandwidth       too short to tell"
+        return [*lines, *("{if converged}" + line for line in figures), too_short]

@@ -7,24 +7,27 @@ from typing import Any
 
 from orrery import native
 from orrery.config import Parser
-from orrery.knl_memory.lstopo import read_lstopo
-from orrery.knl_memory.node import ELEMENT
+from orrery.knl_memory.hardware import ELEMENT, USUAL_PART
 from orrery.knl_memory.presets import PARTS
 
 #: Every other parameter is hardware.
 SECTIONS = {
-    "modes": "memory cache_share cluster",
+    "modes": "memory cache_share cluster clusters",
     "kernel": "kernel footprint streaming_stores arrays flops trace block peak_share overlap "
     "window warm",
     "threads and pages": "threads affinity cpu_node place place_arrays bind_node pages page_size "
-    "unsorted_runs unsorted_share",
+    "unsorted_runs unsorted_share page_spread",
 }
 
 
 def add_options(parser: Parser, without: Container[str] = ()) -> None:
     """No option has a default here, so that a part or an lstopo file can give it one."""
     machine = parser.section("machine")
-    machine.add_argument("--part", choices=list(PARTS), default="7250", help="Default: 7250.")
+    machine.add_argument(
+        "--part",
+        choices=list(PARTS),
+        help=f"Default: the one that --lstopo names, or else {USUAL_PART}.",
+    )
     machine.add_argument(
         "--lstopo",
         metavar="FILE",
@@ -40,12 +43,11 @@ def add_options(parser: Parser, without: Container[str] = ()) -> None:
 
 
 def params_from(options: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for ``Node`` that the options stand for, with their files read."""
+    """The arguments for ``Node`` that the options stand for."""
     given = vars(options)
     names = [name for name in native.declared_params(ELEMENT) if name != "seed"]
     params = {name: given[name] for name in names if given.get(name) is not None}
     for kernel in ("arrays", "trace"):
         if kernel in params:
             params.setdefault("kernel", kernel)
-    machine = read_lstopo(options.lstopo) if options.lstopo else {}
-    return {"part": options.part, **PARTS[options.part], **machine, **params}
+    return {"part": options.part, "lstopo": options.lstopo, **params}

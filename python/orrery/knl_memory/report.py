@@ -3,7 +3,7 @@
 
 from typing import Any
 
-from orrery.knl_memory.node import ELEMENT
+from orrery.knl_memory.hardware import ELEMENT
 from orrery.report.page import COLOURS, Page, label
 from orrery.runs import Run, records
 from orrery.textfiles import readable
@@ -31,14 +31,20 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         return
     metrics = run.metrics
     page.heading("Memory")
+    bandwidth = readable(metrics["bandwidth_gb_s"])
+    if "bandwidth_gb_s_margin" in metrics:
+        bandwidth += f" ± {metrics['bandwidth_gb_s_margin']:,.1f}"
     tiles = {
-        "useful bandwidth": f"{readable(metrics['bandwidth_gb_s'])} GB/s",
+        "useful bandwidth": f"{bandwidth} GB/s",
         "mean miss latency": f"{metrics['miss_latency_mean_ns']:,.0f} ns",
         "for one pass": f"{readable(metrics['kernel_time_s'])} s",
         f"at {metrics['node_power_w']:,.0f} W": f"{readable(metrics['energy_j'])} J",
     }
     if metrics["mcdram_cache_hits"] + metrics["mcdram_cache_misses"]:
         tiles["hits in the MCDRAM cache"] = f"{metrics['mcdram_cache_hit_share']:.1%}"
+    if "bandwidth_least_gb_s" in metrics:
+        least, most = (readable(metrics[f"bandwidth_{end}_gb_s"]) for end in ("least", "most"))
+        tiles["over placements of pages"] = f"{least} to {most} GB/s"
     page.tiles(tiles)
     limits = run.tables["knl_limits"]
     for node, limit in zip(limits["node"], limits["limit"], strict=True):

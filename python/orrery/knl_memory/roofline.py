@@ -2,18 +2,19 @@
 """The locality-aware roofline of Denoyelle et al., with every roof found by simulation."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
+from orrery.knl_memory.hardware import Layout
 from orrery.knl_memory.options import SECTIONS
-from orrery.knl_memory.study import CONFIG, Layout, cluster_bandwidths
+from orrery.knl_memory.study import Study, cluster_bandwidths
 from orrery.report.page import COLOURS, Page, label
 from orrery.runs import Run
-from orrery.validation import Bench
+
+#: For the fields of a ``Roof`` that follow its cluster.
+ROOF_HEADINGS = ("Memory", "Pattern", "In cluster", "GB/s", "±")
 
 _GIB = 2**30
-#: Streams settle within a few microseconds.
-_WINDOW = 300_000
 #: For each word, enough to hide any load.
 _PEAK_FLOPS = 1024
 _DASHES = {"remote": "dash", "contended": "dot", "congested": "dashdot", "all local": "longdash"}
@@ -28,6 +29,8 @@ class Roof:
     #: The cluster whose memory is read, if it is one.
     home: int | None
     bandwidth_gb_s: float
+    #: Half the width of its 95% interval.
+    bandwidth_gb_s_margin: float
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Point:
     kernel: str
     flops_per_byte: float
     gflop_s: float
+    #: Half the width of its 95% interval. A stored run may have none.
+    gflop_s_margin: float | None
 
 
 @dataclass(frozen=True)
@@ -73,42 +78,49 @@ def _probes(layout: Layout) -> Iterator[_Probe]:
         if layout.clusters > 1:
             whole = {"footprint": f"{size * layout.clusters}B"}
             yield _Probe(memory, "all local", None, {**whole, "place": tier})
-            yield _Probe(
-                memory, "congested", None, {**whole, "place": f"interleave-{tier}", "window": None}
-            )
+            yield _Probe(memory, "congested", None, {**whole, "place": f"interleave-{tier}"})
 
 
-def _machine(params: dict[str, Any]) -> dict[str, Any]:
+def machine_of(params: dict[str, Any]) -> dict[str, Any]:
     """Roofs are of the machine in its modes, whatever the kernel and its placement."""
     dropped = {*SECTIONS["kernel"].split(), *SECTIONS["threads and pages"].split()} - {"page_size"}
-    kept = {name: value for name, value in params.items() if name not in dropped}
-    return {**kept, "pages": "ordered", "window": _WINDOW}
+    return {name: value for name, value in params.items() if name not in dropped}
 
 
-def find_roofs(bench: Bench, params: dict[str, Any]) -> list[Roof]:
+def _margin_share(run: Run) -> float:
+    return run.metrics["bandwidth_gb_s_margin"] / run.metrics["bandwidth_gb_s"]
+
+
+def find_roofs(study: Study) -> list[Roof]:
+    machine = {**machine_of(study.given), "pages": "ordered"}
+
     def measure(probe: _Probe) -> list[Roof]:
-        run = bench.run(CONFIG, **{**_machine(params), "kernel": "load", **probe.params})
+        run = study.run({**machine, "kernel": "load", **probe.params})
         return [
-            Roof(cluster, probe.memory, probe.pattern, probe.home, bandwidth)
-            for cluster, bandwidth in cluster_bandwidths(run).items()
+            Roof(cluster, probe.memory, probe.pattern, probe.home, rate, rate * _margin_share(run))
+            for cluster, rate in cluster_bandwidths(run).items()
         ]
 
-    found = bench.map(measure, list(_probes(Layout.of(params))))
+    found = study.bench.map(measure, list(_probes(study.layout(machine))))
     return sorted((roof for roofs in found for roof in roofs), key=lambda roof: roof.cluster)
 
 
-def find_peaks(bench: Bench, params: dict[str, Any]) -> dict[int, float]:
+def find_peaks(study: Study) -> dict[int, float]:
     """GFLOP/s by cluster."""
-    in_l1 = next(_probes(Layout.of(params))).params
-    run = bench.run(CONFIG, **_machine(params), **in_l1, arrays="a:read", flops=_PEAK_FLOPS)
+    machine = {**machine_of(study.given), "pages": "ordered"}
+    in_l1 = next(_probes(study.layout(machine))).params
+    kernel = {"kernel": "arrays", "arrays": "a:read", "flops": _PEAK_FLOPS}
+    run = study.run({**machine, **in_l1, **kernel})
     return {point.cluster: point.gflop_s for point in points_of("peak", run)}
 
 
 def points_of(name: str, run: Run) -> list[Point]:
     intensity = run.metrics["kernel_flops_per_byte"]
+    rates = {cluster: rate * intensity for cluster, rate in cluster_bandwidths(run).items()}
+    has_margin = "bandwidth_gb_s_margin" in run.metrics
     return [
-        Point(cluster, name, intensity, bandwidth * intensity)
-        for cluster, bandwidth in cluster_bandwidths(run).items()
+        Point(cluster, name, intensity, rate, rate * _margin_share(run) if has_margin else None)
+        for cluster, rate in rates.items()
     ]
 
 
@@ -165,8 +177,4 @@ def add_chart(page: Page, peak: float, roofs: list[Roof], points: list[Point]) -
         height=560,
         legend={"orientation": "h", "y": -0.2, "yanchor": "top"},
     )
-    page.table(
-        ("Memory", "Pattern", "In cluster", "GB/s"),
-        [(roof.memory, roof.pattern, roof.home, roof.bandwidth_gb_s) for roof in roofs],
-        folded="Show every roof",
-    )
+    page.table(ROOF_HEADINGS, [astuple(roof)[1:] for roof in roofs], folded="Show every roof")

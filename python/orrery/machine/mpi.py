@@ -76,6 +76,8 @@ class MpiJob(Job):
         params = native.as_text({**PARTS[part], **given, "kernels": self._kernels()})
         if allocation.node_model == "fast":
             params["times"] = self._time_kernels(allocation, params)
+        for warning in _spreads(tuple({**params, "seed": str(allocation.system.seed)}.items())):
+            allocation.system.warn(warning)
         shared = allocation.system.share(f"job{allocation.index}.knl", params)
         for ranks in components:
             _add_processors(allocation, ranks, "machine_knl", {}, shared)
@@ -93,7 +95,9 @@ class MpiJob(Job):
             for kernel, curve in zip(self.trace.kernels, curves, strict=True)
             for point in curve
         ]
-        point_text = "{unsorted_share!r},{time_s!r},{memory_share!r}".format_map
+        point_text = (
+            "{unsorted_share},{time_s},{memory_share},{margin_share},{converged}".format_map
+        )
         return ";".join(" ".join(map(point_text, curve)) for curve in curves)
 
     def _add_gpus(self, allocation: Allocation, components: Sequence[Component]) -> None:
@@ -144,3 +148,8 @@ def _add_processors(
 def _curves(request: tuple[tuple[str, str], ...]) -> list[list[dict[str, float]]]:
     curves: list[list[dict[str, float]]] = native.call("machine.time_kernels", dict(request))
     return curves
+
+
+@functools.cache
+def _spreads(request: tuple[tuple[str, str], ...]) -> list[str]:
+    return list(native.call("machine.kernel_spreads", dict(request)))

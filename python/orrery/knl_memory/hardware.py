@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Resolves a node's parameters from a part, an lstopo file, and what the user gave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orrery import native
+from orrery.errors import InputError
+from orrery.knl_memory.lstopo import Topology, read_lstopo
+from orrery.knl_memory.presets import PARTS
+
+ELEMENT = "knl_node"
+USUAL_PART = "7250"
+
+#: What a tier has, beside its capacity.
+_TIER_SETTINGS = (
+    "controllers",
+    "channels",
+    "latency",
+    "bandwidth",
+    "read_bandwidth",
+    "write_bandwidth",
+    "refresh_time",
+    "line_energy",
+)
+
+
+def setting(params: Mapping[str, Any], name: str) -> str:
+    """A parameter as given, or else its default."""
+    return str(params.get(name, native.declared_params(ELEMENT)[name]["default"]))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a node's parameters come to. The memories' sizes are those of one cluster."""
+
+    clusters: int
+    cores: int
+    l1_bytes: int
+    l2_bytes_per_core: int
+    ddr_bytes: int
+    flat_bytes: int
+    cache_bytes: int
+    #: The parameters that have no effect, each with what it would need.
+    without_effect: dict[str, str]
+
+    @classmethod
+    def of(cls, params: Mapping[str, Any]) -> "Layout":
+        return cls(**native.call("knl_memory.layout", params))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A part, changed by what an lstopo file says."""
+
+    part: str
+    params: dict[str, Any]
+    #: Names the file, and the part whose rates it has. It is empty if there is no file.
+    title: str
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, part: object = None, lstopo: str | Path | None = None) -> "Hardware":
+        """With no ``part``, it is the one that the file names, or else the 7250."""
+        topology = read_lstopo(lstopo) if lstopo else Topology()
+        name = str(part or topology.part or USUAL_PART)
+        if name not in PARTS:
+            raise InputError(f"there is no part '{part}'; choose from {', '.join(PARTS)}")
+        params = {**PARTS[name], **topology.params}
+        if not lstopo:
+            return cls(name, params, "", [])
+        rates = f"the rates and latencies of the {name}"
+        if topology.main_is_fast:
+            params |= {f"ddr_{key}": setting(params, f"mcdram_{key}") for key in _TIER_SETTINGS}
+            rates += ", and its MCDRAM's for the main memory"
+        clauses = list(topology.warnings)
+        if not part and not topology.part:
+            clauses.append(f"it gives no rates, so the figures rest on {rates}")
+        file = Path(lstopo).name
+        return cls(name, params, f"{file}, with {rates}", [f"{file}: {c}." for c in clauses])
+
+    def changed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Its parameters with the user's over them, less its own that those leave idle."""
+        own = {name: value for name, value in given.items() if value is not None}
+        params = {**self.params, **own}
+        idle = Layout.of(params).without_effect if self.params else {}
+        return {name: value for name, value in params.items() if name in own or name not in idle}
