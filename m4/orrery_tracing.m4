@@ -4,15 +4,26 @@ ORRERY_OPTIONAL([mpi], [MPI], [mpi-c ompi-c mpich], [MPI, for orrery record])
 ORRERY_OPTIONAL([libdw], [DW], [libdw], [libdw, for the source lines of orrery record])
 ORRERY_OPTIONAL([otf2], [OTF2], [otf2], [OTF2, to import its traces])
 
+# Where both Open MPI and MPICH are installed, each gets a recorder.
+second_mpi=
+AS_IF([test "$have_mpi" = yes], [
+  for module in mpich ompi-c; do
+    PKG_CHECK_EXISTS([$module], [
+      AS_IF([test "$(echo $($PKG_CONFIG --libs $module))" != "$(echo $MPI_LIBS)"], [second_mpi=$module; break])])
+  done
+])
+AS_IF([test -n "$second_mpi"], [PKG_CHECK_MODULES([SECOND_MPI], [$second_mpi])])
+
 recorder_lacks=
-AS_IF([test "$have_mpi" = no], [recorder_lacks="MPI (libopenmpi-dev on Debian)"])
+AS_IF([test "$have_mpi" = no], [recorder_lacks="MPI (libopenmpi-dev or libmpich-dev on Debian)"])
 AS_IF([test "$have_libdw" = no],
   [recorder_lacks="${recorder_lacks:+$recorder_lacks and }libdw (libdw-dev on Debian)"])
-AS_IF([test -z "$recorder_lacks"], [recorder_summary=yes], [recorder_summary="no, it needs $recorder_lacks"])
+AS_IF([test -z "$recorder_lacks"], [recorder_summary="yes${second_mpi:+, also for $second_mpi}"], [recorder_summary="no, it needs $recorder_lacks"])
 AS_IF([test "$have_otf2" = yes], [otf2_summary=yes],
   [otf2_summary="no, it needs OTF2 (libotf2-trace-dev on Debian)"])
 AC_SUBST([RECORDER_LACKS], [$recorder_lacks])
 AM_CONDITIONAL([HAVE_RECORDER], [test -z "$recorder_lacks"])
+AM_CONDITIONAL([HAVE_SECOND_RECORDER], [test -z "$recorder_lacks" && test -n "$second_mpi"])
 AM_CONDITIONAL([HAVE_OTF2], [test "$have_otf2" = yes])
 ])
 

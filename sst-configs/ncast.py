@@ -23,6 +23,8 @@ genz_monitor.add_options(config, sample_one_in=10, sample_cost="1us", acknowledg
 workload.add_options(config)
 options = config.parse()
 
+if options.ranks < 3:
+    options.refuse("three ranks or more", "receive")
 job = workload.skeleton(
     workload.skeletons.ncast,
     options.ranks,

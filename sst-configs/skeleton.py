@@ -18,8 +18,10 @@ workload.add_options(config)
 options = config.parse()
 
 mains = list(BY_NAME.values()) if options.skeleton == "mix" else [BY_NAME[options.skeleton]]
+if options.skeleton == "mix" and options.ranks < len(mains):
+    config.error(f"--ranks is {options.ranks}, but a mix needs {len(mains)} or more")
 arguments = {"iterations": options.iterations, "compute": options.compute}
-if options.size:
+if options.size is not None:
     arguments["size"] = options.size
 jobs = [
     workload.skeleton(main, (options.ranks + index) // len(mains), **arguments)

@@ -54,7 +54,6 @@ Profiler::Profiler(Context& context, const Params& params)
 }
 
 bool Profiler::draw(const Caller& caller) {
-  ++nodes_[caller.node].commands;
   RankState& rank = ranks_[caller.rank];
   if (++rank.commands == 1) rank.random = Random(seed_, "profiler", caller.rank);
   if (chosen_) return *chosen_ == std::pair<int64_t, int64_t>(caller.rank, rank.commands);

@@ -40,7 +40,16 @@ class Profiler {
   Profiler(Context& context, const Params& params);
 
   /// Asked once for each command, in the order in which a node issues them.
-  bool samples(const Caller& caller) { return enabled_ && draw(caller); }
+  bool samples(const Caller& caller) {
+    countCommand(caller.node);
+    return chooses(caller);
+  }
+  /// The two halves of `samples`, for a node whose commands leave in another order than they were
+  /// made: `chooses` when a rank makes one, and `countCommand` when it leaves, before `logSend`.
+  bool chooses(const Caller& caller) { return enabled_ && draw(caller); }
+  void countCommand(uint32_t node) {
+    if (enabled_) ++nodes_[node].commands;
+  }
   /// The processor time of each `logSend` and `logReceive`.
   Time cost() const { return cost_; }
   Receipt logSend(const Caller& caller, uint32_t peer, Role role, uint64_t bytes, Time called,

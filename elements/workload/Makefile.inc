@@ -8,6 +8,7 @@ liborrery_models_la_SOURCES += \
   elements/workload/collectives/linear.cc \
   elements/workload/collectives/pairwise.cc \
   elements/workload/collectives/ring.cc \
+  elements/workload/dry_run.cc \
   elements/workload/job.cc \
   elements/workload/job.h \
   elements/workload/messaging.cc \
@@ -30,19 +31,34 @@ pkglib_LTLIBRARIES += liborrery-record.la
 endif
 liborrery_record_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_C_ONLY) $(MPI_CFLAGS) $(DW_CFLAGS)
 liborrery_record_la_LDFLAGS = -module -avoid-version
-liborrery_record_la_LIBADD = $(MPI_LIBS) $(DW_LIBS)
+liborrery_record_la_LIBADD = $(MPI_LIBS) $(DW_LIBS) -ldl
 liborrery_record_la_SOURCES = \
   elements/workload/record/call.cc \
   elements/workload/record/call.h \
   elements/workload/record/collectives.cc \
+  elements/workload/record/intercept.h \
+  elements/workload/record/lifetime.cc \
   elements/workload/record/point_to_point.cc \
+  elements/workload/record/requests.cc \
   elements/workload/record/source_frames.cc \
   elements/workload/record/source_frames.h \
   elements/workload/record/stacks.cc \
   elements/workload/record/stacks.h \
+  elements/workload/record/statuses.h \
+  elements/workload/record/stopwatch.cc \
+  elements/workload/record/stopwatch.h \
   elements/workload/record/trace_writer.cc \
   elements/workload/record/trace_writer.h \
   elements/workload/record/unmodelled.cc
+
+# The same recorder for a second MPI library, whose handles and constants differ.
+if HAVE_SECOND_RECORDER
+pkglib_LTLIBRARIES += liborrery-record2.la
+endif
+liborrery_record2_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_C_ONLY) $(SECOND_MPI_CFLAGS) $(DW_CFLAGS)
+liborrery_record2_la_LDFLAGS = $(liborrery_record_la_LDFLAGS)
+liborrery_record2_la_LIBADD = $(SECOND_MPI_LIBS) $(DW_LIBS) -ldl
+liborrery_record2_la_SOURCES = $(liborrery_record_la_SOURCES)
 
 if HAVE_OTF2
 engine_PROGRAMS += orrery-otf2

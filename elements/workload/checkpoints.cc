@@ -9,9 +9,13 @@
 
 namespace orrery::workload {
 
+Param Checkpoints::needingIoNodes(Param param) {
+  return std::move(param).needs("checkpoints, and io_nodes to take them",
+                                [](const Params& params) { return params.has("io_nodes"); });
+}
+
 std::vector<Param> Checkpoints::params() {
-  return {
-      Param::text("io_nodes", "", "The nodes that take its checkpoints: 35,71."),
+  std::vector<Param> declared{
       Param::integer("io_client", "0", "The number of its io_client's port on the storage.")
           .atMost("1e6"),
       Param::integer("first_io_rank", "0", "That of the first I/O node in the monitor's logs.")
@@ -25,6 +29,9 @@ std::vector<Param> Checkpoints::params() {
           .atLeast("1")
           .atMost("1e6"),
   };
+  for (Param& param : declared) param = needingIoNodes(std::move(param));
+  return std::vector{Param::text("io_nodes", "", "The nodes that take its checkpoints: 35,71.")} +
+         declared;
 }
 
 Checkpoints::Checkpoints(Context& context, const Params& params, size_t ranks)

@@ -23,6 +23,8 @@ class Checkpoints {
   };
 
   static std::vector<Param> params();
+  /// Declares that a parameter has no effect on a job without checkpoints.
+  static Param needingIoNodes(Param param);
   /// Opens the port "checkpoints".
   Checkpoints(Context& context, const Params& params, size_t ranks);
 

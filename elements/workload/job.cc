@@ -20,6 +20,19 @@ std::vector<uint32_t> readList(const std::string& parameter, std::string_view te
   return numbers;
 }
 
+std::vector<std::vector<uint32_t>> readCommunicators(std::string_view text, uint32_t ranks) {
+  std::vector communicators(1, std::vector<uint32_t>(ranks));
+  std::iota(communicators[0].begin(), communicators[0].end(), 0);
+  for (const std::string_view members : split(text, ";")) {
+    communicators.push_back(readList("communicators", members, ranks));
+  }
+  return communicators;
+}
+
+std::string rankFile(const std::string& trace, uint32_t rank) {
+  return concat(trace, "/rank", rank, ".txt");
+}
+
 // The times and rates are round figures for an MPI library on one core. None was fitted.
 std::vector<Param> Job::params() {
   return std::vector{
@@ -55,7 +68,6 @@ std::vector<Param> Job::params() {
 Job::Job(const Params& params, const TimeBase& time_base)
     : name(params.text("job")),
       nodes(readList("placement", params.text("placement"), INT32_MAX)),
-      communicators(1, std::vector<uint32_t>(nodes.size())),
       algorithms(params),
       time_base(time_base),
       eager_limit(static_cast<uint64_t>(std::min(params.number("eager_limit"), 0x1p62))),
@@ -68,10 +80,7 @@ Job::Job(const Params& params, const TimeBase& time_base)
       reduce_bandwidth(params.number("reduce_bandwidth")),
       compute_scale(params.number("compute_scale")) {
   if (nodes.empty()) throw InputError("placement is empty, but must list a node for each rank");
-  std::iota(communicators[0].begin(), communicators[0].end(), 0);
-  for (const std::string_view members : split(params.text("communicators"), ";")) {
-    communicators.push_back(readList("communicators", members, size()));
-  }
+  communicators = readCommunicators(params.text("communicators"), size());
   for (const std::string_view site : split(params.text("sites"), "\n")) sites.emplace_back(site);
 }
 

@@ -44,5 +44,9 @@ struct Job {
 
 /// The whole numbers below `bound` that a parameter lists in `text`.
 std::vector<uint32_t> readList(const std::string& parameter, std::string_view text, uint64_t bound);
+/// The members of communicator 0, which is all `ranks`, and of those that `text` lists.
+std::vector<std::vector<uint32_t>> readCommunicators(std::string_view text, uint32_t ranks);
+/// The file with a rank's program, in the folder of a trace.
+std::string rankFile(const std::string& trace, uint32_t rank);
 
 }  // namespace orrery::workload

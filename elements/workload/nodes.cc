@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 #include <iomanip>
 #include <ostream>
 #include <utility>
@@ -15,6 +17,8 @@ namespace {
 constexpr uint32_t kElsewhere = UINT32_MAX;
 /// Set in the tag of a wake-up that names an errand, and not a rank.
 constexpr uint64_t kErrand = uint64_t{1} << 32U;
+/// The same for one that names a departure.
+constexpr uint64_t kDeparture = uint64_t{1} << 33U;
 
 struct Letter final : MessageOf<Letter> {
   static constexpr std::string_view kName = "workload.letter";
@@ -32,6 +36,21 @@ std::string takeProgram(std::string_view& rest) {
     if (trimmed(line) == "end") return text;
   }
   throw InputError("programs must hold a program for each rank, and each must close with 'end'");
+}
+
+/// Only a trace that is known to be cut short may lack a rank's file.
+Program openProgram(const Params& params, uint32_t rank) {
+  const std::string& folder = params.text("trace");
+  const std::string file = rankFile(folder, rank);
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(folder, ignored)) {
+    throw InputError("trace is '", folder, "', but there is no such folder");
+  }
+  const bool may_lack = params.flag("cut_short") && !std::filesystem::exists(file, ignored);
+  if (!may_lack && !(std::filesystem::is_regular_file(file, ignored) && std::ifstream(file))) {
+    throw InputError("cannot read ", file, ", which is to hold the program of rank ", rank);
+  }
+  return Program::fromFile(file);
 }
 
 /// Reads a quantity for a skeleton, as the elements read theirs.
@@ -62,14 +81,18 @@ Element Nodes::describe() {
           Param::text("trace", "",
                       "In place of programs: a folder with a file rankN.txt for each."),
           Param::flag("cut_short", "off",
-                      "Whether the trace is known to be incomplete. Ranks may then stay blocked."),
+                      "Whether the trace is known to be incomplete. Ranks may then stay blocked.")
+              .needs("trace", [](const Params& params) { return params.has("trace"); }),
           Param::integer("job_index", "0", "The job's number in the run.").atMost("1e6"),
           Param::integer("first_rank", "0", "Added to ranks in the monitor's logs.").atMost("1e9"),
           Param::integer("first_context", "0", "Added to contexts in logs and tables.")
               .atMost("1e9"),
-          Param::integer("traffic_class", "0", "Of its messages in the network.").atMost("255"),
-          Param::integer("checkpoint_class", "", "Of its checkpoints. Unset, the same.")
+          Param::integer("traffic_class", "0", "Traffic class of the job's messages.")
               .atMost("255"),
+          Checkpoints::needingIoNodes(
+              Param::integer("checkpoint_class", "",
+                             "Traffic class of the job's checkpoint writes. Unset, the job's own.")
+                  .atMost("255")),
           Param::quantity("time_alone", "s", "", "Its run time on an idle machine, if known.")
               .positive(),
       } +
@@ -89,7 +112,7 @@ Element Nodes::describe() {
       {"mpi_rendezvous_messages", "messages", "Sent by rendezvous."},
       {"mpi_unreceived_messages", "messages", "Arrived, but matched by no receive."},
       {"mpi_bytes", "B", "The payload of all messages."},
-      {"mpi_share", "share", "Of the ranks' time, what they spent in MPI calls."},
+      {"mpi_share", "share", "Share of the ranks' time in MPI calls. Checkpoints do not count."},
       {"mpi_jobN_runtime_s", "s", "When the last rank of job N ended."},
       {"jobN_runtime_s", "s", "The same. Jobs of every kind have this, and the next five."},
       {"jobN_compute_s", "s", "A rank's mean time in compute, and in kernels less their stalls."},
@@ -133,11 +156,11 @@ Nodes::Nodes(Context& context, const Params& params)
     ranks_.emplace_back(
         job_, static_cast<Transport&>(*this), number,
         params.has("trace")
-            ? Program::fromFile(concat(params.text("trace"), "/rank", number, ".txt"))
+            ? openProgram(params, number)
             : Program::fromText("the program of " + job_.nameOf(number), takeProgram(programs)));
-    if (const auto [node, is_new] = nodes_.try_emplace(job_.nodes[number]); is_new) {
-      const std::string port = concat("nic", node->first);
-      node->second.nic = is_alone ? context.optionalPort(port) : context.port(port);
+    if (const auto [nic, is_new] = nics_.try_emplace(job_.nodes[number]); is_new) {
+      const std::string port = concat("nic", nic->first);
+      nic->second = is_alone ? context.optionalPort(port) : context.port(port);
     }
   }
   running_ = ranks_.size();
@@ -163,41 +186,62 @@ genz_monitor::Caller Nodes::caller(uint32_t rank, uint32_t context) const {
 
 Time Nodes::issue(const Command& command) {
   const auto source = static_cast<uint32_t>(command.header.address.source);
-  const uint32_t destination = job_.nodes[command.header.destination];
-  if (destination == job_.nodes[source]) return copy(command);
+  if (job_.nodes[command.header.destination] == job_.nodes[source]) return copy(command);
 
+  const bool tracked = profiler_.chooses(caller(source, command.context));
+  context_.wakeAt(command.ready, kDeparture | departures_.add({source, tracked, command, {}}));
+  // The stack is unwound once the command is on its way.
+  return command.ready + (tracked ? profiler_.cost() : 0);
+}
+
+void Nodes::depart(uint32_t handle) {
+  const Departure departure = departures_[handle];
+  departures_.remove(handle);
+  const genz_monitor::Caller from = caller(departure.rank, departure.command.context);
+  profiler_.countCommand(from.node);
+  auto send = std::make_unique<dragonfly::Send>();
+  send->origin = from.context;
+  send->tracked = departure.tracked;
+  if (departure.write) {
+    packWrite(departure, from, *send);
+  } else {
+    packLetter(departure.command, from, *send);
+  }
+  context_.send(*nics_[from.node], std::move(send), 0);
+}
+
+void Nodes::packLetter(const Command& command, const genz_monitor::Caller& from,
+                       dragonfly::Send& send) {
   auto letter = std::make_unique<Letter>();
   letter->header = command.header;
-  auto send = std::make_unique<dragonfly::Send>();
-  send->destination = destination;
-  send->bytes = command.bytes + job_.header_bytes;
   const genz_monitor::Role role = command.header.role;
-  send->urgent = role == genz_monitor::Role::Offer || role == genz_monitor::Role::Fetch;
-  if (command.request) send->ticket = kErrand | errands_.add({source, {}, *command.request});
-  send->traffic_class = traffic_class_;
-  const Time time = departure(source, command.ready);
-  const genz_monitor::Caller from = caller(source, command.context);
-  const bool tracked = profiler_.samples(from);
-  if (tracked) {
-    send->tracked = true;
+  const auto source = static_cast<uint32_t>(command.header.address.source);
+  send.destination = job_.nodes[command.header.destination];
+  send.bytes = command.bytes + job_.header_bytes;
+  send.urgent = role == genz_monitor::Role::Offer || role == genz_monitor::Role::Fetch;
+  if (command.request) send.ticket = kErrand | errands_.add({source, {}, *command.request});
+  send.traffic_class = traffic_class_;
+  if (send.tracked) {
     letter->header.receipt = profiler_.logSend(from, first_rank_ + command.header.destination, role,
-                                               command.bytes, command.called, time);
+                                               command.bytes, command.called, now());
   }
-  send->payload.message = std::move(letter);
-  post(from, std::move(send), time);
-  // The stack is unwound once the command is on its way.
-  return time + (tracked ? profiler_.cost() : 0);
+  send.payload.message = std::move(letter);
 }
 
-Time Nodes::departure(uint32_t rank, Time ready) {
-  Time& last = nodes_[job_.nodes[rank]].last_command;
-  return last = std::max(last, ready);
-}
-
-void Nodes::post(const genz_monitor::Caller& from, std::unique_ptr<dragonfly::Send> send,
-                 Time time) {
-  send->origin = from.context;
-  context_.send(*nodes_[from.node].nic, std::move(send), time - now());
+void Nodes::packWrite(const Departure& departure, const genz_monitor::Caller& from,
+                      dragonfly::Send& send) {
+  const Checkpoints::Write part = *departure.write;
+  auto write = std::make_unique<machine::Write>();
+  write->chunk = {checkpoints_->client(), part.bytes};
+  write->sender = {from, departure.rank, checkpoint_class_};
+  send.destination = part.io_node;
+  send.bytes = part.bytes + machine::kWriteHeaderBytes;
+  send.traffic_class = checkpoint_class_;
+  if (send.tracked) {
+    write->receipt = profiler_.logSend(from, part.peer, genz_monitor::Role::Eager, part.bytes,
+                                       departure.command.called, now());
+  }
+  send.payload.message = std::move(write);
 }
 
 bool Nodes::serve(uint32_t rank, const Operation& operation) {
@@ -215,22 +259,9 @@ bool Nodes::serve(uint32_t rank, const Operation& operation) {
 /// Sends as much of a rank's checkpoint as may be in flight, or ends the call if all is stored.
 void Nodes::write(uint32_t number) {
   while (const auto next = checkpoints_->next(number)) {
-    const genz_monitor::Caller from = caller(number, next->context);
-    const Time time = departure(number, now() + job_.send_overhead);
-    auto write = std::make_unique<machine::Write>();
-    write->chunk = {checkpoints_->client(), next->bytes};
-    write->sender = {from, number, checkpoint_class_};
-    auto send = std::make_unique<dragonfly::Send>();
-    send->destination = next->io_node;
-    send->bytes = next->bytes + machine::kWriteHeaderBytes;
-    send->traffic_class = checkpoint_class_;
-    send->tracked = profiler_.samples(from);
-    if (send->tracked) {
-      write->receipt =
-          profiler_.logSend(from, next->peer, genz_monitor::Role::Eager, next->bytes, now(), time);
-    }
-    send->payload.message = std::move(write);
-    post(from, std::move(send), time);
+    const Command command{{}, next->bytes, next->context, now(), now() + job_.send_overhead, {}};
+    const bool tracked = profiler_.chooses(caller(number, next->context));
+    context_.wakeAt(command.ready, kDeparture | departures_.add({number, tracked, command, next}));
   }
   if (const auto waited = checkpoints_->leave(number)) rank(number).served(*waited);
 }
@@ -289,6 +320,8 @@ void Nodes::wake(uint64_t tag) {
   const auto number = static_cast<uint32_t>(tag);
   if ((tag & kErrand) != 0) {
     runErrand(number);
+  } else if ((tag & kDeparture) != 0) {
+    depart(number);
   } else {
     rank(number).wake();
   }
@@ -325,7 +358,15 @@ void Nodes::finish(Results& results) {
   for (const Rank& rank : ranks_) {
     end = std::max(end, rank.report(results));
     rank.reportSplit(results, prefix);
-    if (rank.isFinished() || cut_short_) continue;
+    if (cut_short_) continue;
+    const std::string job = job_.name.empty() ? "the job" : job_.name;
+    if (rank.isCutShort()) {
+      results.warn("A rank's program in " + job +
+                   " lacks its end, so the run time may be too low.");
+    } else if (rank.hasUnreceived()) {
+      results.warn("Some messages of " + job + " were never received, so nothing waited for them.");
+    }
+    if (rank.isFinished()) continue;
     const Results::Wait wait = rank.explainWait();
     results.waits(wait.who, wait.whom, wait.why);
   }
@@ -341,7 +382,7 @@ void Nodes::finish(Results& results) {
 }
 
 void Nodes::serialize(Archive& archive) {
-  archive(nodes_, profiler_, errands_, sites_, running_);
+  archive(profiler_, errands_, departures_, sites_, running_);
   if (checkpoints_) archive(*checkpoints_);
   for (Rank& rank : ranks_) archive(rank);
 }

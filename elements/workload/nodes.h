@@ -30,9 +30,13 @@ class Nodes final : public Model, private Transport {
   void serialize(Archive& archive) override;
 
  private:
-  struct Node {
-    std::optional<Port> nic;
-    Time last_command = 0;  ///< Commands reach the NIC in the order in which they were issued.
+  /// A command that a rank's processor is still preparing. It is held back until it is ready, so
+  /// that the ranks of a node reach the NIC, and the monitor's count, in the order of time.
+  struct Departure {
+    uint32_t rank;
+    bool tracked;
+    Command command;
+    std::optional<Checkpoints::Write> write;  ///< Set if it is part of a checkpoint.
   };
 
   /// What is due to a rank later: a message from its own node, or the end of a send.
@@ -55,9 +59,10 @@ class Nodes final : public Model, private Transport {
   void noteCall(uint32_t context, Time duration) override;
   void noteFinished() override;
 
-  /// When a command that is ready then leaves for the NIC.
-  Time departure(uint32_t rank, Time ready);
-  void post(const genz_monitor::Caller& from, std::unique_ptr<dragonfly::Send> send, Time time);
+  void depart(uint32_t handle);
+  void packLetter(const Command& command, const genz_monitor::Caller& from, dragonfly::Send& send);
+  void packWrite(const Departure& departure, const genz_monitor::Caller& from,
+                 dragonfly::Send& send);
   void write(uint32_t rank);
   Time copy(const Command& command);
   void runErrand(uint32_t handle);
@@ -76,12 +81,13 @@ class Nodes final : public Model, private Transport {
   std::vector<uint32_t> places_;  ///< Of each rank of the job, in `ranks_`.
   Statistic call_time_;
 
-  std::map<uint32_t, Node> nodes_;
+  std::map<uint32_t, std::optional<Port>> nics_;  ///< By node.
   std::deque<Rank> ranks_;
   genz_monitor::Profiler profiler_;
   std::optional<Port> processors_;
   std::optional<Checkpoints> checkpoints_;
   Pool<Errand> errands_;
+  Pool<Departure> departures_;
   std::map<uint32_t, Site> sites_;
   size_t running_ = 0;
 };

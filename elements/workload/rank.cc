@@ -86,6 +86,7 @@ void Rank::served(Time stalled) {
     totals_.compute += duration;
     totals_.memory += stalled;
   } else {
+    totals_.checkpoints += duration;
     totals_.waiting += stalled;
     totals_.io += duration - stalled;
   }
@@ -250,12 +251,14 @@ double Rank::report(Results& results) const {
   const auto nanoseconds = [&](Time time) {
     return std::round(job_.time_base.seconds(time) * 1e9);
   };
-  results.ratio("mpi_share", nanoseconds(totals_.end - totals_.compute), nanoseconds(totals_.end));
+  const Time in_mpi = totals_.end - totals_.compute - totals_.checkpoints;
+  results.ratio("mpi_share", nanoseconds(in_mpi), nanoseconds(totals_.end));
   results.row("mpi_ranks", {{"job", job_.name},
                             {"rank", rank_},
                             {"node", job_.nodes[rank_]},
                             {"end_s", end},
                             {"compute_s", job_.time_base.seconds(totals_.compute)},
+                            {"checkpoint_s", job_.time_base.seconds(totals_.checkpoints)},
                             {"messages", totals_.messages},
                             {"bytes", totals_.bytes},
                             {"finished", is_whole ? 1 : 0},

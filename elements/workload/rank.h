@@ -79,6 +79,8 @@ class Rank {
   void served(Time stalled);
 
   bool isFinished() const { return finished_; }
+  bool isCutShort() const { return program_.isCutShort(); }
+  bool hasUnreceived() const { return !unexpected_.empty(); }
   /// Returns the time that it reached, in seconds.
   double report(Results& results) const;
   /// Adds its share to the metrics `prefix` + "compute_s" and so on.
@@ -169,6 +171,7 @@ class Rank {
   struct Totals {
     Time compute = 0;  ///< With `memory`.
     Time memory = 0;
+    Time checkpoints = 0;  ///< `io`, and the part of `waiting` that was in checkpoints.
     Time io = 0;
     Time waiting = 0;
     Time end = 0;

@@ -59,6 +59,8 @@ def test_waiting_in_a_collective_and_before_a_checkpoint():
     run = run_machine(MpiJob(skeleton(staggered, 4)), network=ONE_ROUTER)
     split = time_split(run)["staggered"]
     assert split["waiting"] == pytest.approx(2 * 1.5e-3, rel=0.005)
+    # Of the run's 6 ms, only the wait in the barrier is in MPI.
+    assert run.metrics["mpi_share"] == pytest.approx(1.5 / 6, rel=0.005)
     assert sum(split.values()) == pytest.approx(run.metrics["job0_runtime_s"], rel=1e-3)
 
 

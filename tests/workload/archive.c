@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Writes the OTF2 archive made/traces.otf2, with events as Score-P gives them, for four ranks.
+// Writes the OTF2 archive made/traces.otf2, with events as Score-P gives them, for five ranks.
 
 #include <otf2/otf2.h>
 
-enum { RANKS = 4 };
-enum { INIT, ALLREDUCE, SCAN, ISEND, REQUEST_FREE, RECV, REGIONS };
+enum { RANKS = 5 };
+enum { INIT, ALLREDUCE, SCAN, ISEND, REQUEST_FREE, RECV, REDUCE_SCATTER, ISENDRECV, REGIONS };
 
 static OTF2_FlushType flush(void* data, OTF2_FileType type, OTF2_LocationRef location, void* caller,
                             bool last) {
@@ -38,12 +38,23 @@ static void writeRank(OTF2_EvtWriter* events, uint32_t rank) {
   OTF2_EvtWriter_Enter(events, NULL, 1000, RECV);
   OTF2_EvtWriter_MpiRecv(events, NULL, 1000, (rank + RANKS - 1) % RANKS, 0, 0, 100000);
   OTF2_EvtWriter_Leave(events, NULL, 1000, RECV);
+  // This one is not in place, which the counts of the middle rank do not show.
+  collective(events, 1000, SCAN, OTF2_COLLECTIVE_OP_SCAN, (RANKS - rank) * 1000UL,
+             (rank + 1) * 1000UL);
+  // This one is in place, with uneven blocks.
+  const uint64_t own[RANKS] = {2552, 2552, 2560, 2568, 2568};
+  collective(events, 1000, REDUCE_SCATTER, OTF2_COLLECTIVE_OP_REDUCE_SCATTER, 12800 - own[rank],
+             others * own[rank]);
+  // Score-P writes no events for this call.
+  OTF2_EvtWriter_Enter(events, NULL, 1000, ISENDRECV);
+  OTF2_EvtWriter_Leave(events, NULL, 1300, ISENDRECV);
 }
 
 static void writeDefinitions(OTF2_GlobalDefWriter* out) {
-  const char* const names[] = {"MPI_Init",  "MPI_Allreduce",    "MPI_Scan",
-                               "MPI_Isend", "MPI_Request_free", "MPI_Recv"};
-  const uint64_t members[RANKS] = {0, 1, 2, 3};
+  const char* const names[] = {"MPI_Init",           "MPI_Allreduce",    "MPI_Scan",
+                               "MPI_Isend",          "MPI_Request_free", "MPI_Recv",
+                               "MPI_Reduce_scatter", "MPI_Isendrecv"};
+  const uint64_t members[RANKS] = {0, 1, 2, 3, 4};
   const uint32_t none = OTF2_UNDEFINED_UINT32;
   OTF2_GlobalDefWriter_WriteClockProperties(out, 1000000000, 0, 1000, OTF2_UNDEFINED_TIMESTAMP);
   for (uint32_t region = 0; region < REGIONS; ++region) {

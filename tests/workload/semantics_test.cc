@@ -110,6 +110,23 @@ TEST(Requests, ARootNeedNotBeRankZero) {
             (Ends{630, 530, 600}));
 }
 
+TEST(Programs, ATraceThatIsNotThereIsRefused) {
+  const auto replay = [](const std::string& folder, const std::string& cut_short) {
+    builtin::Engine engine;
+    engine.add("nodes", "mpi_nodes",
+               {{"placement", "0"}, {"trace", folder}, {"cut_short", cut_short}});
+    engine.run();
+  };
+  expectError([&] { replay("/no/such/trace", "off"); }, "there is no such folder");
+  expectError([&] { replay("/no/such/trace", "on"); }, "there is no such folder");
+  expectError([&] { replay("/", "off"); }, "rank0.txt, which is to hold the program of rank 0");
+}
+
+TEST(Programs, AMessageThatNoneReceivesGivesAWarning) {
+  EXPECT_EQ(run({"send 0 0 1 0 0 8", "recv 0 0 0 0 0"}).results.warnings().size(), 0);
+  EXPECT_EQ(run({"send 0 0 1 0 0 8", ""}).results.warnings().size(), 1);
+}
+
 TEST(Programs, MistakesNameTheLine) {
   for (const auto& mistake : std::vector<std::pair<std::string, std::string>>{
            {"compute 0 1; sned 0", "line 2: there is no operation 'sned'; choose from compute"},

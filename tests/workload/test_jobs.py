@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from orrery.workload import skeleton, skeletons
+from orrery import InputError, System, dragonfly
+from orrery.workload import Workload, skeleton, skeletons
 from support import (
     assert_restart_changes_nothing,
     assert_same_on_every_engine,
@@ -96,6 +97,65 @@ def test_a_deadlock_names_the_ranks_and_their_lines():
     assert simulate("replay", trace="swap", eager_limit="1MB").metrics["messages"] == 2
 
 
+def test_a_rank_that_is_busy_does_not_hold_up_the_others_of_its_node():
+    def neighbours(world):
+        pair = world.split(lambda rank: rank % 2)
+        if world.rank % 2 == 0:
+            pair.allreduce(40_000_000)
+        elif world.rank == 1:
+            world.compute("2.15ms")
+            world.send(3, 8)
+        else:
+            world.recv(1)
+
+    run = simulate("replay", trace=stored(neighbours, 4), ranks_per_node=2, sample_one_in=1)
+    ends = run.tables["mpi_ranks"]["end_s"]
+    assert [ends[1], ends[3]] == pytest.approx([2.15e-3, 2.15e-3], rel=0.02)
+    assert run.metrics["paths_wrong"] == 0 < run.metrics["paths_complete"]
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "algorithm", "size", "volumes"),
+    [
+        ("broadcast", "bcast_algorithm", "linear", 2**20, 15),
+        ("broadcast", "bcast_algorithm", "binomial", 2**20, 4),
+        ("broadcast", "bcast_algorithm", "ring", 2**24, 2 * 15 / 16),
+        ("all-to-all", "alltoall_algorithm", "pairwise", 2**20, 15),
+    ],
+)
+def test_on_one_router_a_collective_takes_its_volume_over_the_bandwidth(
+    name, option, algorithm, size, volumes
+):
+    options = {"shape": "16,1,0,1", "routing": "min", "sample_one_in": 0, option: algorithm}
+    job = {"skeleton": name, "ranks": 16, "size": f"{size}B", "iterations": 1, "compute": "0s"}
+    runtime = simulate("skeleton", **job, **options).metrics["runtime_s"]
+    assert runtime == pytest.approx(volumes * size / 10.2e9, rel=0.05)
+
+
+def test_options_that_have_an_effect_are_taken():
+    def to_itself(world):
+        world.sendrecv(world.rank, 1000, world.rank)
+
+    slow, fast = (
+        simulate("replay", trace=stored(to_itself, 2), copy_bandwidth=rate).metrics["runtime_s"]
+        for rate in ("1GB/s", "2GB/s")
+    )
+    assert slow - fast == pytest.approx(500e-9)
+
+
+def test_a_builder_refuses_what_it_would_ignore():
+    Path("nodes").write_text("0\n1\n")
+    job = skeleton(skeletons.broadcast, 2)
+    for keywords in (
+        {"placement": "file:nodes", "ranks_per_node": 2},
+        {"scan_algorithm": "linear"},
+    ):
+        system = System()
+        network = dragonfly.Network(system, shape="2,4,2,9")
+        with pytest.raises(InputError, match=f"{list(keywords)[-1]} has no effect"):
+            Workload(system, network, [job], **keywords)
+
+
 def test_placements():
     linear = nodes_of(simulate("skeleton", **{**MIX, "ranks": 9}, ranks_per_node=2))
     assert sorted(linear.values()) == [0, 0, 1, 2, 2, 3, 4, 4, 5]
@@ -124,8 +184,23 @@ def test_placement_files(text):
         ("ncast --placement round", "must be linear, random or file:PATH"),
         ("ncast --ranks 4 --placement file:nodes", "nodes does not place rank 3"),
         ("skeleton --skeleton mix --ranks 3 --placement file:nodes", "line 3: all_to_all is put"),
-        ("skeleton --bcast-algorithm tree", "binomial, linear, ring"),
+        ("skeleton --skeleton broadcast --bcast-algorithm tree", "binomial, linear, ring"),
         ("replay --trace nodes", "nodes is no trace"),
+        ("ncast --ranks 99999999999999999999", "at most 10^8"),
+        ("skeleton --ranks 99999989", "the job halo of 99,999,989 ranks"),
+        ("skeleton --iterations 99999999999999999999", "must be from 1 to 2^50"),
+        ("skeleton --size 1e30B", "must be from 0 to 2^50 bytes"),
+        ("skeleton --compute 1e300s", "must be from 0 to 2^50 ns"),
+        ("ncast --ranks 8 --root -1", "MPI_Send names rank -1"),
+        ("ncast --ranks 3 --placement file:nodes --ranks-per-node 1", "--ranks-per-node has no"),
+        ("ncast --ranks 3 --compute-scale 2", "--compute-scale has no effect"),
+        ("ncast --ranks 3 --copy-latency 100ns", "it needs several ranks on a node"),
+        ("ncast --ranks 3 --ranks-per-node 4 --bus-latency 1us", "it needs a job on several"),
+        ("ncast --ranks 3 --ranks-per-node 4 --host-bandwidth 1GB/s", "it needs a job on several"),
+        ("skeleton --bcast-algorithm linear", "it needs a job that calls bcast"),
+        ("skeleton --allreduce-algorithm ring --long-block 8B", "--long-block has no effect"),
+        ("skeleton --skeleton broadcast --reduce-bandwidth 1GB/s", "calls a reduction"),
+        ("replay --trace heat --alltoall-algorithm linear", "a job that calls alltoall"),
     ],
 )
 def test_refusals(arguments, expected):

@@ -66,14 +66,19 @@ def test_a_recording_on_a_full_disk_fails_and_says_so(app):
 
 
 def test_otf2_events_mean_what_score_p_means_by_them(archive):
-    import_otf2(archive, Path("trace"))
-    for rank in range(4):
+    trace = import_otf2(archive, Path("trace"))
+    assert trace.omitted == {"MPI_Isendrecv": 5, "the uneven sizes of reduce_scatter": 4}
+    for rank in range(5):
         lines = [(line[0], line[-1]) for line in operations(f"trace/rank{rank}.txt")]
-        assert lines[:4] == [
+        assert lines[:-1] == [
             ("compute", "200"),
             ("allreduce", "8"),
             ("scan", "8"),
             ("send", "100000"),
+            ("recv", "0"),
+            ("scan", "1000"),
+            ("reduce_scatter", "2560"),
+            ("compute", "300"),
         ]
     assert simulate("replay", trace="trace").metrics["mpi_ranks_unfinished"] == 0
 

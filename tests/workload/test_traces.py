@@ -117,6 +117,16 @@ def test_a_truncated_trace_gives_what_is_whole():
     assert metrics["mpi_bytes"] % 8 == 0, "the number that was cut must not be read"
 
 
+def test_a_trace_that_lacks_a_rank_gives_a_warning_and_one_that_lacks_all_is_refused():
+    shutil.copytree(ROOT / "traces/farm", "cut")
+    Path("cut/rank0.txt").unlink()
+    (warning,) = simulate("replay", trace="cut").warnings
+    assert "cut short for 1 of 4 ranks (0)" in warning
+    for path in Path("cut").glob("rank*.txt"):
+        path.unlink()
+    assert "cut holds no programs" in refusal("run", "replay", "--engine=builtin", "--trace=cut")
+
+
 def test_a_program_reads_the_same_however_it_was_saved():
     shutil.copytree(ROOT / "traces/farm", "saved")
     for path in Path("saved").glob("rank*.txt"):
@@ -167,7 +177,7 @@ def test_a_truncated_otf2_archive(otf2):
     shutil.copytree(otf2 / "sst-macro-10rank", "cut", copy_function=shutil.copyfile)
     os.truncate("cut/traces/4.evt", os.path.getsize("cut/traces/4.evt") // 2)
     run = simulate("replay", trace="cut")
-    assert "cut short for 1 of 10 ranks (4)" in run.facts["workload"]["warnings"][-1]
+    assert "cut short for 1 of 10 ranks (4)" in run.warnings[-1]
     assert run.metrics["messages"] > 100
     os.truncate("cut/traces.def", 100)
     assert "cut/traces.otf2" in refusal("import-otf2", "cut", "--out", "none")

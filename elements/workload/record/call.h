@@ -4,12 +4,13 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace orrery::workload {
 
 /// The type is not asked about for no items, since it may then be null.
-int64_t bytesOf(int count, MPI_Datatype type);
+int64_t bytesOf(MPI_Count count, MPI_Datatype type);
 
 /// One MPI call of the recorded program, from entry to return. The time between calls is compute.
 ///
@@ -17,11 +18,12 @@ int64_t bytesOf(int count, MPI_Datatype type);
 /// MPI call, or on a thread other than the one that initialized MPI.
 class Call {
  public:
-  /// Records if `orrery record` has named a folder in the environment.
+  /// The folder that `orrery record` has named in the environment, if any.
+  static std::string folder();
   static void beginRecording();
   static void endRecording();
   /// Keeps what the program has done, as a trace cut short.
-  static void abortRecording();
+  void abortRecording();
 
   /// `name` is a string literal.
   explicit Call(const char* name);
@@ -29,8 +31,8 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
-  /// With MPI_ERRORS_RETURN a call may fail. It is then only counted, and its outputs are
-  /// undefined.
+  /// Whether there is a result to record. With MPI_ERRORS_RETURN a call may fail. It is then only
+  /// counted, and its outputs are undefined.
   bool succeeded(int result);
 
   /// A send, a receive or a probe. Without a request, it blocks. `bytes` is empty but for a send.
@@ -42,22 +44,34 @@ class Call {
     std::vector<int64_t> bytes;
   };
   void message(const Message& message, const MPI_Request* request = nullptr);
-  void exchange(const Message& send, const Message& receive);
+  void exchange(const Message& send, const Message& receive, const MPI_Request* request = nullptr);
+  /// A matched probe takes its message out of matching, so the receive is posted with it.
+  void match(const Message& probe, MPI_Message matched);
+  void receiveMatched(MPI_Message matched, const MPI_Request* request = nullptr);
   void prepare(const Message& message, MPI_Request request);
   /// Open MPI gives a buffered send a new handle, if the one before is still under way.
   void start(MPI_Request prepared, MPI_Request started);
+  void cancel(MPI_Request request);
+  /// For a request that the program is about to free, whether or not it is complete.
+  void release(MPI_Request request);
   void forget(MPI_Request request);
+  /// If calls on that communicator are not modelled, this one is counted as such.
+  bool models(MPI_Comm communicator);
   void collective(const char* operation, MPI_Comm communicator, int root,
                   const std::vector<int64_t>& bytes, const MPI_Request* request = nullptr);
   /// For each request that the call completed, by the handle that it had before.
   void completed(MPI_Request request, const MPI_Status& status);
-  void created(MPI_Comm communicator);
+  /// `members` has the same group, and may be asked for it while `communicator` is not yet ready.
+  void created(MPI_Comm communicator, MPI_Comm members);
   void freed(MPI_Comm communicator);
+  /// Counts the call, and keeps its duration as compute.
   void unmodelled();
+  void omit(const std::string& what);
 
  private:
   const char* name_;
   bool is_recorded_ = false;
+  bool is_unmodelled_ = false;
   std::vector<int64_t> completed_;
 };
 

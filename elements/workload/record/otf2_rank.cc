@@ -18,16 +18,18 @@ bool startsWith(std::string_view text, std::string_view start) {
 
 /// Whether a call that has no events sent nothing: it is local, or its peer or request is null.
 bool isSilent(std::string_view call) {
+  constexpr std::array kNames{"Irecv", "Isend",     "Recv",     "Recv_init",
+                              "Send",  "Send_init", "Sendrecv", "Sendrecv_replace"};
   constexpr std::array kStarts{
       "Alloc_mem",     "Attr_",       "Buffer_",      "Cancel",    "Cart_coords",  "Cart_get",
       "Cart_rank",     "Cart_shift",  "Comm_compare", "Comm_free", "Comm_get",     "Comm_group",
       "Comm_rank",     "Comm_set",    "Comm_size",    "Comm_test", "Dims_",        "Err",
       "Finalize",      "Free_mem",    "Get_address",  "Get_count", "Get_elements", "Get_library",
       "Get_processor", "Get_version", "Group_",       "Info_",     "Init",         "Iprobe",
-      "Irecv",         "Is_",         "Isend",        "Op_",       "Pack",         "Query_",
-      "Recv",          "Request_",    "Send",         "Test",      "Type_",        "Unpack",
-      "Wait",          "Wti"};
+      "Is_",           "Op_",         "Pack",         "Query_",    "Request_",     "Test",
+      "Type_",         "Unpack",      "Wait",         "Wti"};
   call.remove_prefix(std::string_view("MPI_").size());
+  if (std::find(kNames.begin(), kNames.end(), call) != kNames.end()) return true;
   return std::any_of(kStarts.begin(), kStarts.end(),
                      [&](const char* start) { return startsWith(call, start); });
 }
@@ -73,6 +75,7 @@ void Otf2Rank::push(int64_t parent, const Definitions::Frame& frame) {
   if (!is_call || call_depth_++ > 0) return;
   call_ = frame.function;
   call_had_events_ = false;
+  call_start_ = time_.value_or(0);
   // A program's time runs from MPI_Init to MPI_Finalize.
   if (call_ == "MPI_Init" || call_ == "MPI_Init_thread") compute_ticks_ = 0;
   if (call_ == "MPI_Finalize") {
@@ -98,7 +101,15 @@ void Otf2Rank::leave(uint32_t /*region*/) {
   if (stack_.empty()) return;
   writeWait();
   if (!stack_.back().call.empty() && --call_depth_ == 0) {
-    if (!call_had_events_ && !isSilent(call_)) writer_.omit(call_);
+    const bool is_unmodelled = !call_had_events_ && !isSilent(call_);
+    if (is_unmodelled) writer_.omit(call_);
+    // Such a call keeps its time, and so does the wait for its request. A probe does not, since its
+    // receive will wait for the same message.
+    const bool is_probe = call_ == "MPI_Probe" || call_ == "MPI_Mprobe" || call_ == "MPI_Improbe";
+    const bool is_empty_wait = !call_had_events_ && startsWith(call_, "MPI_Wait");
+    if (((is_unmodelled && !is_probe) || is_empty_wait) && !finalized_) {
+      compute_ticks_ += time_.value_or(0) - call_start_;
+    }
     call_.clear();
   }
   stack_.pop_back();
@@ -271,9 +282,12 @@ std::string Otf2Rank::collectiveLine(const Request& request, OTF2_CollectiveOp k
       return line("allreduce", each(received));
     case OTF2_COLLECTIVE_OP_REDUCE_SCATTER:
     case OTF2_COLLECTIVE_OP_REDUCE_SCATTER_BLOCK:
-      return line("reduce_scatter", sent == received ? each(sent) : sent / size);
+      if (sent == received) return line("reduce_scatter", each(sent));
+      // In place, a rank's own block is missing from what it sent.
+      return evened("reduce_scatter", sent + (received % size == 0 ? 0 : received / others));
     case OTF2_COLLECTIVE_OP_SCAN:
-      // In place, a rank counts as it does in an exclusive scan: without itself.
+      // In place, a rank counts as it does in an exclusive scan: without itself. The middle rank's
+      // counts fit both readings, so the size that the other ranks give replaces its own later.
       if (sent * place != received * (size - place - 1))
         return line("scan", received / (place + 1));
       [[fallthrough]];

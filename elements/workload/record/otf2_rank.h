@@ -107,6 +107,7 @@ class Otf2Rank {
   uint64_t compute_ticks_ = 0;
   std::vector<Level> stack_;
   std::string call_;  ///< The outermost MPI function under way.
+  uint64_t call_start_ = 0;
   int call_depth_ = 0;
   bool call_had_events_ = false;
   bool finalized_ = false;

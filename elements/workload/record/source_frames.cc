@@ -9,6 +9,8 @@
 
 #include <cstdlib>
 #include <memory>
+#include <sstream>
+#include <string_view>
 
 namespace orrery::workload {
 namespace {
@@ -44,6 +46,27 @@ void moveToCaller(Dwarf_Die& unit, Dwarf_Die& inlined, Frame& frame) {
   frame.line = static_cast<int>(line);
 }
 
+std::string_view fileOf(Dwfl_Module* module) {
+  const char* const name =
+      dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+  const std::string_view path = name ? name : "";
+  return path.substr(path.rfind('/') + 1);
+}
+
+/// Code without a symbol is named by its file and its address there, as addr2line takes it.
+std::string functionAt(Dwfl_Module* module, Dwarf_Addr address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol{};
+  const char* const name =
+      dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  if (name && offset < symbol.st_size) return demangled(name);
+  Dwarf_Addr bias = 0;
+  dwfl_module_getelf(module, &bias);
+  std::ostringstream place;
+  place << fileOf(module) << "+0x" << std::hex << address - bias;
+  return place.str();
+}
+
 void appendFrames(Dwfl_Module* module, Dwarf_Addr address, std::vector<Frame>& frames) {
   Frame frame;
   const char* const file = dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &frame.line,
@@ -65,7 +88,7 @@ void appendFrames(Dwfl_Module* module, Dwarf_Addr address, std::vector<Frame>& f
       moveToCaller(*unit, found[index], frame);
     }
   }
-  frame.function = demangled(dwfl_module_addrname(module, address));
+  frame.function = functionAt(module, address);
   frames.push_back(frame);
 }
 
@@ -99,6 +122,10 @@ std::vector<Frame> SourceFrames::at(void* address) {
     appendFrames(module, siteOf(address), frames);
   }
   return frames;
+}
+
+std::string SourceFrames::libraryOf(void* address) {
+  return std::string(fileOf(moduleOf(session_, address)));
 }
 
 bool SourceFrames::inOneLibrary(void* first, void* second) {

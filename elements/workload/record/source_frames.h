@@ -27,6 +27,8 @@ class SourceFrames {
 
   /// The frames that return to an address, innermost first. Inlining makes several of one.
   std::vector<Frame> at(void* address);
+  /// The name of the file that holds an address, without its folder.
+  std::string libraryOf(void* address);
   bool inOneLibrary(void* first, void* second);
 
  private:

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace orrery::workload {
+namespace {
+
+bool isBinding(const std::string& library) {
+  return library.rfind("libmpi_", 0) == 0 || library.rfind("libmpich", 0) == 0 ||
+         library.rfind("libmpifort", 0) == 0;
+}
+
+}  // namespace
 
 int64_t Stacks::current(const char* name) {
   const std::vector<void*> addresses = returnAddresses();
@@ -16,6 +24,8 @@ int64_t Stacks::resolve(const std::vector<void*>& addresses, const char* name) {
   std::vector<Frame> frames;
   for (void* const address : addresses) {
     if (source_.inOneLibrary(address, addresses.front())) continue;
+    // A Fortran program reaches the recorder through its MPI library's bindings.
+    if (frames.empty() && isBinding(source_.libraryOf(address))) continue;
     for (Frame& frame : source_.at(address)) frames.push_back(std::move(frame));
     if (!frames.empty() && frames.back().function == "main") break;
   }

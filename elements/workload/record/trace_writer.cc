@@ -56,6 +56,10 @@ int64_t TraceWriter::communicator(uint64_t key, const std::vector<int>& members)
   return ++communicators_;
 }
 
+void TraceWriter::runTime(int64_t elapsed, int64_t waited) {
+  definitions_ << "time\t" << elapsed << '\t' << waited << '\n';
+}
+
 std::string TraceWriter::line(const std::string& name, const std::vector<int64_t>& numbers) {
   std::string text = name;
   for (const int64_t number : numbers) (text += ' ') += std::to_string(number);

@@ -29,6 +29,8 @@ class TraceWriter {
   int64_t communicator(uint64_t key, const std::vector<int>& members);
   /// Reports something that the program did, and the trace lacks.
   void omit(const std::string& what, uint64_t count = 1) { omitted_[what] += count; }
+  /// The rank's wall time, and the part of it in which it waited for a core, in nanoseconds.
+  void runTime(int64_t elapsed, int64_t waited);
 
   static std::string line(const std::string& name, const std::vector<int64_t>& numbers);
   void write(const std::string& line);

@@ -23,6 +23,7 @@ from orrery import native, registration
 from orrery.config import Parser
 from orrery.errors import OrreryError
 from orrery.launch import Engine, find_config, find_element_library, find_sst
+from orrery.workload.recorders import recorders
 
 _PACKAGES = {
     "plotly": "reports",
@@ -189,12 +190,13 @@ def _root_may_run() -> bool:
 def _tracing() -> Iterator[Finding]:
     record = native.LIBRARY_DIR / "recorder-lacks"
     lacks = record.read_text().strip() if record.exists() else ""
-    for subject, file, needs in (
-        ("orrery record", "liborrery-record.so", lacks or "MPI and libdw"),
-        ("OTF2 import", "orrery-otf2", "OTF2 (libotf2-trace-dev on Debian)"),
+    libraries = " and ".join(recorders())
+    for subject, file, needs, detail in (
+        ("orrery record", "liborrery-record.so", lacks or "MPI and libdw", f" for {libraries}"),
+        ("OTF2 import", "orrery-otf2", "OTF2 (libotf2-trace-dev on Debian)", ""),
     ):
         if (native.LIBRARY_DIR / file).exists():
-            yield Finding("ok", subject, "built")
+            yield Finding("ok", subject, "built" + detail)
         else:
             yield Finding("absent", subject, "not built", f"Install {needs}, and {_BUILD_AGAIN}.")
 

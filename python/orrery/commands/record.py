@@ -14,20 +14,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from orrery import native
 from orrery.config import Parser
 from orrery.errors import InputError, OrreryError
 from orrery.processes import run_in_foreground
 from orrery.runs import fresh_folder
 from orrery.workload.assemble import assembling
+from orrery.workload.recorders import choose_recorder, mismatch
 from orrery.workload.trace import read_trace
 
-
-def _recorder() -> Path:
-    library = native.LIBRARY_DIR / "liborrery-record.so"
-    if lacks := (native.LIBRARY_DIR / "recorder-lacks").read_text().strip():
-        raise InputError(f"this Orrery was built without {lacks}; install that and build again")
-    return library
+#: A rank that finds its program linked to another MPI library writes that one's path here.
+_OTHER_MPI_FILE = "other-mpi"
 
 
 def _environment(library: Path, scratch: Path) -> dict[str, str]:
@@ -44,10 +40,13 @@ def _record(command: Sequence[str], library: Path, scratch: Path) -> OrreryError
         run_in_foreground(command, env=_environment(library, scratch))
     except OrreryError as error:
         failure = error
-    if not any(scratch.iterdir()):
+    if not any(scratch.glob("rank*")):
+        if (other := scratch / _OTHER_MPI_FILE).exists():
+            path = os.fsdecode(other.read_bytes()).partition("\n")[0]
+            raise mismatch("the program", Path(path).name, library)
         raise OrreryError(
-            "nothing was recorded: no process called MPI_Init through the C interface of a "
-            "shared MPI library (Fortran and static programs cannot be recorded)",
+            "nothing was recorded: no process called MPI_Init in a shared MPI library (a program "
+            "that is linked statically, or that uses only MPI sessions, cannot be recorded)",
             failure.status if failure else 2,
         )
     return failure
@@ -65,9 +64,17 @@ def main(arguments: Sequence[str]) -> None:
         metavar="DIR",
         help="Source files within it get relative paths. Default: the current folder.",
     )
+    parser.add_argument(
+        "--mpi",
+        metavar="LIBRARY",
+        help="The MPI library of a program that a script starts, such as libmpich.so.12. orrery "
+        "doctor lists the choices. Default: that of the program named in COMMAND, or the first.",
+    )
     parser.add_argument("command", nargs="+", metavar="COMMAND")
-    options = parser.parse_args(arguments)
-    library = _recorder()
+    options = parser.parse(arguments)
+    library = choose_recorder(options.command, options.mpi)
+    if not options.source_root.is_dir():
+        raise InputError(f"--source-root is '{options.source_root}', but there is no such folder")
     if not shutil.which(options.command[0]):
         raise InputError(f"there is no program '{options.command[0]}' to run")
     out = options.out or fresh_folder("trace")

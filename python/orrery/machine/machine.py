@@ -176,7 +176,7 @@ class Machine:
 
     def headline(self) -> list[str]:
         sizes = ", ".join(f"{len(nodes)} {KINDS[k]}" for k, nodes in self.kinds.items() if nodes)
-        lines = [*self.roster.warnings(), f"{self.preset.title} of {sizes} nodes"]
+        lines = [f"{self.preset.title} of {sizes} nodes"]
         if any(outline.kernels and "kernel" in outline.kernels[0] for outline in self._outlines):
             lines[-1] += f", with the {self._node_model} model of a KNL node"
         for index, (name, job) in enumerate(zip(self.names, self.jobs, strict=True)):

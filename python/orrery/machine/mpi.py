@@ -12,6 +12,7 @@ from orrery.knl_memory.presets import PARTS
 from orrery.machine.job import Allocation, Job
 from orrery.machine.layout import KINDS
 from orrery.system import Component
+from orrery.workload.effects import refuse_unused
 from orrery.workload.jobs import Hosted, listed
 from orrery.workload.trace import Trace
 
@@ -56,6 +57,7 @@ class MpiJob(Job):
             "time_alone": allocation.alone_s and f"{allocation.alone_s!r}s",
             **self.mpi,
         }
+        refuse_unused(allocation.system, [self.trace], [nodes], self.mpi)
         hosted = allocation.roster.add_ranks(allocation.index, nodes, **params)
         components = [component for _, component in hosted]
         if self.node_kind == "gpu":

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from orrery.errors import OrreryError
 from orrery.runs import whole_folder
+from orrery.workload.dry_run import prevent_deadlocks
 from orrery.workload.skeleton import short_path
-from orrery.workload.trace import NO_PARENT, Context, Trace, rank_file
+from orrery.workload.trace import NO_PARENT, Context, Recorded, Trace, rank_file
 
 _WITHOUT_COMMUNICATOR = ("compute", "wait")
 #: The recorder adds a byte to it for each MPI job that it leaves out.
@@ -40,6 +41,8 @@ class _Numbering:
         self.contexts: dict[Context, int] = {}
         self.communicators: dict[tuple[int, ...], int] = {}
         self.omitted: collections.Counter[str] = collections.Counter()
+        #: Each rank's wall time, and its waits for a core, in nanoseconds.
+        self.times: list[tuple[int, int]] = []
         self._source_root = source_root
 
     def read(self, definitions: Path) -> tuple[dict[str, int], dict[str, int]]:
@@ -52,6 +55,8 @@ class _Numbering:
                 self.ranks = self.ranks or int(fields[0])
             elif kind == "omitted":
                 self.omitted[fields[0]] += int(fields[1])
+            elif kind == "time":
+                self.times.append((int(fields[0]), int(fields[1])))
             elif kind == "communicator":
                 key = tuple(map(int, fields))
                 number = self.communicators.setdefault(key, len(self.communicators) + 1)
@@ -91,4 +96,9 @@ def _assemble(scratch: Path, folder: Path, source_root: Path) -> None:
         numbering.omitted["later MPI jobs of the command"] = later.stat().st_size
     members = [list(key[1:]) for key in numbering.communicators]
     omitted = dict(sorted(numbering.omitted.items()))
-    Trace(folder.name, numbering.ranks, list(numbering.contexts), members, omitted).save(folder)
+    trace = Trace(folder.name, numbering.ranks, list(numbering.contexts), members, omitted)
+    if numbering.times:
+        elapsed, waited = zip(*numbering.times, strict=True)
+        trace.recorded = Recorded(max(elapsed) / 1e9, round(sum(waited) / sum(elapsed), 4))
+    prevent_deadlocks(trace, folder)
+    trace.save(folder)

@@ -7,6 +7,7 @@ from typing import Any
 from orrery.dragonfly import Network
 from orrery.errors import InputError
 from orrery.system import Component, System
+from orrery.workload.effects import refuse_unused, uses_network
 from orrery.workload.placement import place
 from orrery.workload.trace import NO_PARENT, Context, Trace, sites
 
@@ -52,8 +53,10 @@ class Roster:
                 for name, job, rank, context in columns
             ],
             "contexts": self.contexts,
-            "warnings": self.warnings(),
         }
+        for job in jobs:
+            for warning in job.warnings():
+                system.warn(warning)
 
     def add_ranks(
         self, index: int, nodes: Sequence[int], bus_latency: str = BUS_LATENCY, **params: Any
@@ -83,18 +86,18 @@ class Roster:
             "first_rank": self.first_ranks[index],
             "first_context": self.first_contexts[index],
             "placement": listed(nodes),
-            "communicators": ";".join(map(listed, job.communicators)),
+            "communicators": job.listed_communicators(),
             "sites": "\n".join(sites(job.contexts)),
             "trace": job.folder,
             "cut_short": bool(job.cut_short),
         }
 
-    def warnings(self) -> list[str]:
-        return [line for job in self.jobs for line in job.warnings()]
-
 
 class Workload(Roster):
-    """Jobs that run at once on a network, with the parameters of ``orrery.mpi_nodes``."""
+    """Jobs that run at once on a network, with the parameters of ``orrery.mpi_nodes``.
+
+    Unless a placement file or ``ranks_per_node`` says otherwise, each rank has a node.
+    """
 
     def __init__(
         self,
@@ -102,8 +105,8 @@ class Workload(Roster):
         network: Network,
         jobs: Sequence[Trace],
         placement: str = "linear",
-        ranks_per_node: int = 1,
-        bus_latency: str = BUS_LATENCY,
+        ranks_per_node: int | None = None,
+        bus_latency: str | None = None,
         **params: Any,
     ) -> None:
         super().__init__(system, network, jobs)
@@ -111,9 +114,16 @@ class Workload(Roster):
             raise InputError(
                 f"{job.name} has kernels or checkpoints, which need a Machine; see docs/machine.md"
             )
-        self.placement = place(jobs, network.nodes, placement, ranks_per_node, system.seed)
+        if placement.lower().startswith("file:"):
+            system.refuse("a placement that is not a file", ranks_per_node=ranks_per_node)
+        on_each = 1 if ranks_per_node is None else ranks_per_node
+        self.placement = place(jobs, network.nodes, placement, on_each, system.seed)
+        refuse_unused(system, jobs, self.placement, params)
+        if not uses_network(jobs, self.placement):
+            system.refuse("a job on several nodes", bus_latency=bus_latency)
+        latency = BUS_LATENCY if bus_latency is None else bus_latency
         for index, nodes in enumerate(self.placement):
-            self.profilers += self.add_ranks(index, nodes, bus_latency, **params)
+            self.profilers += self.add_ranks(index, nodes, latency, **params)
 
     def headline(self) -> list[str]:
         lines = [f"{', '.join(self.names)}: {{mpi_ranks}} ranks on a Dragonfly of {{nodes}} nodes"]
@@ -123,9 +133,15 @@ class Workload(Roster):
                 f"  {name:<17} {{mpi_job{index}_runtime_s}} s"
                 for index, name in enumerate(self.names)
             ]
+        lines += [
+            f"  Recorded run      {job.recorded.runtime_s:.4g} s"
+            + (f" for {name}" if len(self.jobs) > 1 else "")
+            for name, job in zip(self.names, self.jobs, strict=True)
+            if job.recorded
+        ]
         if any(job.cut_short for job in self.jobs):
             lines.append("  Unfinished        {mpi_ranks_unfinished} ranks")
-        return self.warnings() + lines
+        return lines
 
 
 def names_apart(names: Sequence[str]) -> list[str]:

@@ -8,6 +8,9 @@ from typing import Any
 
 from orrery import dragonfly, native
 from orrery.config import Parser
+from orrery.dragonfly.options import SECTIONS
+from orrery.errors import InputError
+from orrery.options import Options
 from orrery.workload.jobs import BUS_LATENCY
 from orrery.workload.placement import nodes_needed
 from orrery.workload.trace import Trace
@@ -31,6 +34,7 @@ _LIBRARY = (
     "reduce_bandwidth compute_scale long_block"
 )
 _EDISON_NODES = 5760
+_MOST_NODES = 10**9
 
 
 def _parameters() -> list[str]:
@@ -47,7 +51,13 @@ def add_options(parser: Parser) -> None:
         metavar="linear|random|file:PATH",
         help="A line of the file is a node, or a rank and its node. Default: linear.",
     )
-    section.add_argument("--ranks-per-node", type=int, default=1, metavar="N", help="Default: 1.")
+    section.add_argument(
+        "--ranks-per-node",
+        type=int,
+        default=1,
+        metavar="N",
+        help="For a linear or a random placement. Default: 1.",
+    )
     section.add_argument(
         "--bus-latency",
         default=BUS_LATENCY,
@@ -69,12 +79,18 @@ def params_from(options: argparse.Namespace) -> dict[str, Any]:
 
 def network_params(options: argparse.Namespace, jobs: Sequence[Trace]) -> dict[str, Any]:
     """The arguments for a ``dragonfly.Network`` that will carry these jobs."""
+    nodes = nodes_needed(jobs, options.placement, options.ranks_per_node)
+    if nodes == 1 and isinstance(options, Options):
+        for section in ("routing", "hardware", "faults"):
+            options.refuse("a job on several nodes", *SECTIONS[section].split())
     if options.shape == "auto" and not options.wiring:
-        options.shape = shape_for(nodes_needed(jobs, options.placement, options.ranks_per_node))
+        options.shape = shape_for(nodes)
     return {**dragonfly.params_from(options), "traffic": "none"}
 
 
 def shape_for(nodes: int) -> str:
     """The smallest balanced Dragonfly with that many nodes; from 2,551 to 5,760, Edison."""
+    if nodes > _MOST_NODES:
+        raise InputError(f"the jobs need a network of {nodes} nodes, but it can have at most 10^9")
     p = next(p for p in itertools.count(2) if 2 * p * p * (2 * p * p + 1) >= nodes)
     return "edison" if p > 5 and nodes <= _EDISON_NODES else f"{p},{2 * p},{p},{2 * p * p + 1}"

@@ -54,7 +54,10 @@ def open_trace(path: str | Path, system: System) -> Trace:
         return read_trace(bundled)
     anchor = None if (path / INDEX_FILE).is_file() else find_anchor(path)
     if not anchor:
-        return read_trace(path)
+        trace = read_trace(path)
+        if not any(trace.operations()):
+            raise InputError(f"{path} holds no programs; it needs a file rankN.txt for each rank")
+        return trace
     if Run.is_finished(system.folder):
         raise InputError(f"{system.folder} already holds a finished run; choose another --out")
     folders = (system.folder / f"trace{number}" for number in itertools.count())

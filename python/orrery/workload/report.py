@@ -27,7 +27,7 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         }
     )
     facts = run.facts.get("workload", {})
-    for warning in facts.get("warnings", []):
+    for warning in facts.get("warnings", []):  # Run directories of format 1 may have them here.
         page.text(warning)
     jobs = facts.get("jobs", [])
     if len(jobs) > 1 and "machine" not in run.facts:
@@ -49,11 +49,13 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
 
 def _add_ranks(page: Page, run: Run, first_ranks: dict[str, int]) -> None:
     table = run.tables["mpi_ranks"]
+    checkpoints = table.get("checkpoint_s") or [0] * len(table["rank"])
     columns = (table[name] for name in ("job", "rank", "compute_s", "end_s"))
     ranks = sorted(
-        (first_ranks.get(job, 0) + rank, compute, end - compute)
-        for job, rank, compute, end in zip(*columns, strict=True)
+        (first_ranks.get(job, 0) + rank, compute, end - compute - writing, writing)
+        for job, rank, compute, end, writing in zip(*columns, checkpoints, strict=True)
     )
+    parts = ["compute", "MPI", "checkpoints"] if any(checkpoints) else ["compute", "MPI"]
     step = -(-len(ranks) // _MOST_BARS)
     runs = [ranks[start : start + step] for start in range(0, len(ranks), step)]
     page.figure(
@@ -64,7 +66,7 @@ def _add_ranks(page: Page, run: Run, first_ranks: dict[str, int]) -> None:
                 "x": [part[0][0] for part in runs],
                 "y": [1e3 * sum(row[column] for row in part) / len(part) for part in runs],
             }
-            for column, name in ((1, "compute"), (2, "MPI"))
+            for column, name in enumerate(parts, start=1)
         ],
         "rank" if step == 1 else f"rank (means of {step})",
         "time, ms",

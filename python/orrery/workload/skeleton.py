@@ -12,7 +12,7 @@ from typing import Any
 
 from orrery import native
 from orrery.errors import InputError
-from orrery.workload.trace import NO_PARENT, Context, Trace
+from orrery.workload.trace import NO_PARENT, Context, Trace, require_room
 
 #: As a source or a tag, it matches any.
 ANY = -1
@@ -20,11 +20,11 @@ ANY = -1
 #: Bytes, or text such as "4MB".
 Size = int | str
 
-# A rank takes this much in the engine, besides its program, which is copied on its way there.
-_RANK_BYTES = 5000
+#: A program is copied this often on its way to the engine.
 _PROGRAM_COPIES = 6
 _SAMPLED_RANKS = 2
-_NEVER_REFUSED_BYTES = 100e6
+#: The largest count, size or time in nanoseconds that a program can hold.
+_MOST = 2**50
 
 
 @functools.cache
@@ -33,7 +33,10 @@ def quantity(name: str, text: str, unit: str) -> float:
 
 
 def bytes_of(size: Size) -> int:
-    return round(quantity("size", size, "B")) if isinstance(size, str) else int(size)
+    count = quantity("size", size, "B") if isinstance(size, str) else size
+    if not 0 <= count <= _MOST:
+        raise InputError(f"size is {size}, but must be from 0 to 2^50 bytes")
+    return round(count) if isinstance(size, str) else int(count)
 
 
 def short_path(file: str, *roots: Path) -> str:
@@ -93,6 +96,8 @@ class Communicator:
     def compute(self, time: float | str) -> None:
         """Seconds, or text such as "20us"."""
         seconds = quantity("the compute time", time, "s") if isinstance(time, str) else time
+        if not 0 <= seconds * 1e9 <= _MOST:
+            raise InputError(f"the compute time is {time}, but must be from 0 to 2^50 ns (13 days)")
         self._job.write("compute", "compute", round(seconds * 1e9))
 
     def kernel(self, name: str, passes: float = 1, **params: object) -> None:
@@ -111,8 +116,8 @@ class Communicator:
     @contextlib.contextmanager
     def repeat(self, times: int) -> Iterator[None]:
         """The calls of the block are stored once and made that often, so long loops are free."""
-        if times < 1:
-            raise InputError(f"a block is to be repeated {times} times, but must be 1 or more")
+        if not 1 <= times <= _MOST:
+            raise InputError(f"a block is to be repeated {times} times, but must be from 1 to 2^50")
         self._job.lines.append(f"repeat {times}")
         yield
         self._job.lines.append("done")
@@ -223,7 +228,7 @@ class Communicator:
         request = 0 if blocking else next(self._job.requests)
         function = "MPI_" + (operation if blocking else "i" + operation).capitalize()
         self._job.write(operation, function, self._number, peer, request, *rest)
-        if not ANY <= peer < self.size:
+        if not (ANY if operation in ("recv", "probe") else 0) <= peer < self.size:
             *_, caller = (f for f in inspect.stack(0)[::-1] if f.filename != __file__)
             raise InputError(
                 f"{caller.filename}, line {caller.lineno}: {function} names rank {peer}, but the "
@@ -232,23 +237,16 @@ class Communicator:
         return request
 
 
-def _require_memory(trace: Trace) -> None:
-    """Judges the whole job by the shortest of the programs so far, since a root's may be long."""
-    needed = trace.ranks * (_RANK_BYTES + _PROGRAM_COPIES * min(map(len, trace.programs)))
-    if needed > _NEVER_REFUSED_BYTES:
-        what = f"the job {trace.name} of {trace.ranks:,} ranks"
-        native.call_for_bytes("require_memory", {"bytes": needed, "what": what})
-
-
 def skeleton(main: Callable[..., None], ranks: int, **arguments: Any) -> Trace:
     """The job in which each rank calls ``main(world, **arguments)``."""
-    if ranks < 1:
-        raise InputError(f"ranks is {ranks}, but must be 1 or more")
+    require_room(main.__name__, ranks)
     job = _Job(Trace(main.__name__, ranks))
     for rank in range(ranks):
         job.lines, job.requests = [], itertools.count(1)
         main(Communicator(job, 0, range(ranks), rank), **arguments)
         job.trace.programs.append("\n".join([*job.lines, "end\n"]))
         if rank == _SAMPLED_RANKS:
-            _require_memory(job.trace)
+            # The shortest program so far stands for all, since a root's may be long.
+            shortest = min(map(len, job.trace.programs))
+            require_room(main.__name__, ranks, _PROGRAM_COPIES * shortest)
     return job.trace

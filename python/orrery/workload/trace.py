@@ -6,7 +6,7 @@ import json
 import operator
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,12 @@ FORMAT = 2
 INDEX_FILE = "trace.json"
 NO_PARENT = -1
 _TAIL_BYTES = 4096
+_MOST_RANKS = 10**8
+#: A rank takes this much in the engine, besides its program.
+_RANK_BYTES = 5000
+_NEVER_REFUSED_BYTES = 100e6
+#: A recording whose ranks waited for a core for more of their time than this gets a warning.
+_BUSY_SHARE = 0.1
 
 
 class Context(NamedTuple):
@@ -33,6 +39,24 @@ class Context(NamedTuple):
 
     def label(self) -> str:
         return f"{self.function} ({self.file}:{self.line})" if self.file else self.function
+
+
+class Recorded(NamedTuple):
+    """How the real run went."""
+
+    #: The wall time of the slowest rank, from MPI_Init to MPI_Finalize.
+    runtime_s: float
+    #: The share of the ranks' time in which they were ready to run, but had no core.
+    core_wait_share: float
+
+
+def require_room(name: str, ranks: int, program_bytes: int = 0) -> None:
+    """Refuse a job that is too large, before anything is done for each of its ranks."""
+    if not 0 < ranks <= _MOST_RANKS:
+        raise InputError(f"{name}: ranks is {ranks}, but must be 1 or more, and at most 10^8")
+    if (needed := ranks * (_RANK_BYTES + program_bytes)) > _NEVER_REFUSED_BYTES:
+        what = f"the job {name} of {ranks:,} ranks"
+        native.call_for_bytes("require_memory", {"bytes": needed, "what": what})
 
 
 def sites(contexts: Sequence[Context]) -> list[str]:
@@ -67,13 +91,40 @@ class Trace:
     kernels: list[dict[str, str]] = field(default_factory=list)
     #: Whether the programs have the operation ``checkpoint``.
     checkpoints: bool = False
+    recorded: Recorded | None = None
 
     @property
     def needs_machine(self) -> bool:
         return bool(self.kernels) or self.checkpoints
 
+    def listed_communicators(self) -> str:
+        """The communicators as ``orrery.mpi_nodes`` takes them."""
+        return ";".join(",".join(map(str, members)) for members in self.communicators)
+
+    def operations(self) -> Iterator[tuple[int, list[str]]]:
+        """Each line of each program, as its rank and its words. A stored trace is streamed."""
+        for rank in range(self.ranks):
+            for line in self._lines(rank):
+                if words := line.partition("#")[0].lower().split():
+                    yield rank, words
+
+    def _lines(self, rank: int) -> Iterator[str]:
+        if self.folder is None:
+            yield from self.programs[rank].splitlines()
+        elif (path := rank_file(self.folder, rank)).is_file():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                yield from file
+
     def warnings(self) -> list[str]:
         lines = []
+        if self.recorded and self.recorded.core_wait_share > _BUSY_SHARE:
+            lines.append(
+                f"The trace {self.name} was recorded on busy cores: in a run of "
+                f"{self.recorded.runtime_s:.3g} s, its ranks spent "
+                f"{self.recorded.core_wait_share:.0%} of the time waiting for a core. "
+                "Those waits are left out of compute, but shared caches and threads may have "
+                "slowed the rest. Record it with a free core for each rank."
+            )
         if self.omitted:
             counts = ", ".join(f"{what} ({count:,})" for what, count in self.omitted.items())
             lines.append(f"Not modelled in {self.name}: {counts}.")
@@ -83,16 +134,16 @@ class Trace:
             )
             lines.append(
                 f"The trace {self.name} is cut short for {len(self.cut_short)} of {self.ranks} "
-                f"ranks ({shown}). Only what is whole can be replayed."
+                f"ranks ({shown}). Only what is whole can be replayed, so the run time is too low."
             )
         return lines
 
     def summary(self, folder: Path) -> str:
         """What a command says when it has stored the trace."""
         replay = shlex.join(["orrery", "run", "replay", "--trace", str(folder)])
-        return "\n".join(
-            [f"Stored {self.ranks} ranks. Replay them with: {replay}", *self.warnings()]
-        )
+        took = f", which ran for {self.recorded.runtime_s:.3g} s" if self.recorded else ""
+        lines = [f"Stored {self.ranks} ranks{took}. Replay them with: {replay}"]
+        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings()])
 
     def save(self, folder: str | Path) -> None:
         """Store it, so that a replay can stream it. Another trace there moves to earlier/N/."""
@@ -120,6 +171,8 @@ class Trace:
             version = FORMAT
             added = f' "kernels": {listed(self.kernels)},\n'
             added += f' "checkpoints": {json.dumps(self.checkpoints)},\n'
+        if self.recorded:
+            added += f' "recorded": {json.dumps(self.recorded._asdict())},\n'
         return (
             f'{{\n "format": {version},\n "ranks": {self.ranks},\n{added}'
             f' "omitted": {json.dumps(self.omitted)},\n'
@@ -154,17 +207,19 @@ def read_trace(path: str | Path) -> Trace:
             kernels=[native.as_text(kernel) for kernel in stored.get("kernels", [])],
             checkpoints=bool(stored.get("checkpoints")),
         )
+        if recorded := stored.get("recorded"):
+            trace.recorded = Recorded(*(float(recorded[name]) for name in Recorded._fields))
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{index} is damaged: {error!r}") from None
-    if not 0 < trace.ranks <= 10**8:
-        raise InputError(f"{index} has {trace.ranks} ranks, but must have from 1 to 10^8")
+    require_room(str(index), trace.ranks)
     if any(not NO_PARENT <= item.parent < place for place, item in enumerate(trace.contexts)):
         raise InputError(f"{index} is damaged: each context must come after its parent")
-    trace.cut_short = [rank for rank in range(trace.ranks) if not _ends(rank_file(folder, rank))]
+    trace.cut_short = [rank for rank in range(trace.ranks) if not is_whole(rank_file(folder, rank))]
     return trace
 
 
-def _ends(path: Path) -> bool:
+def is_whole(path: Path) -> bool:
+    """Whether a rank's file has its end."""
     try:
         with path.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))

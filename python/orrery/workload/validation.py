@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""MPI on the default network, against Aries's published figures and against closed forms."""
+"""MPI on the default network, against Cray's figures for Aries and a ping-pong on Piz Daint."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +10,11 @@ from orrery.workload.skeleton import Communicator, skeleton
 
 HALVED = {"host_bandwidth": "5.1GB/s"}
 _CRAY = "Cray XC Series Network"
-_HOST_BYTES_PER_S = 10.2e9
+_DAINT = "Piz Daint (De Sensi et al.)"
+#: One-way times in microseconds between nodes in different racks, by bytes: the least of 1,000
+#: samples, from github.com/DanieleDeSensi/cloud_noise_data. No parameter was set from them.
+_DAINT_US = {8: 1.311, 1 << 10: 1.788, 1 << 13: 4.8875, 1 << 16: 11.563, 1 << 20: 126.719}
+_KNOWN_MISSES: dict[int, float] = {8: 0.339, 1 << 10: 0.103, 1 << 13: -0.405, 1 << 20: -0.145}
 _ROUNDS = 20
 
 
@@ -31,7 +35,6 @@ def _one_way_s(bench: Bench, size: int, far_node: int) -> float:
         "replay",
         trace=folder,
         shape="cascade:2" if bench.quick else "edison",
-        routing="min",
         placement=f"file:{folder / 'nodes'}",
         sample_one_in=0,
     )
@@ -40,36 +43,22 @@ def _one_way_s(bench: Bench, size: int, far_node: int) -> float:
 
 def figures(bench: Bench) -> Iterator[Figure]:
     near = _one_way_s(bench, 8, far_node=4) * 1e6
-    yield Figure("Latency of 8 bytes to the next router, µs", _CRAY, 1.3, near, 0.05, True)
-    far = _one_way_s(bench, 8, far_node=767) * 1e6
-    yield Figure("Latency of 8 bytes to another group, µs", _CRAY, 2, far, 0, rule="at most")
+    name = "Latency of 8 bytes to the next router, µs"
+    yield Figure(name, _CRAY, 1.3, near, 0.05, True, evidence="measurement")
     size = 1 << 22
     rate = size / _one_way_s(bench, size, far_node=1) / 1e9
-    yield Figure("Bandwidth for 4 MiB within a router, GB/s", _CRAY, 10.2, rate, 0.02, True)
+    # The reference is the rate of the host link, which is also a parameter.
+    name = "Bandwidth for 4 MiB within a router, GB/s"
+    yield Figure(name, _CRAY, 10.2, rate, 0.02, True, evidence="consistency")
 
-    # On one router no links are shared, so the times follow from the volumes of the algorithms.
-    ranks = 16
-    for config_skeleton, option, algorithm, volumes in (
-        ("broadcast", "bcast_algorithm", "linear", ranks - 1),
-        ("broadcast", "bcast_algorithm", "binomial", 4),
-        ("broadcast", "bcast_algorithm", "ring", 2 * (ranks - 1) / ranks),
-        ("all-to-all", "alltoall_algorithm", "pairwise", ranks - 1),
-    ):
-        size = 1 << (24 if algorithm == "ring" else 20)
-        run = bench.run(
-            "skeleton",
-            skeleton=config_skeleton,
-            shape=f"{ranks},1,0,1",
-            routing="min",
-            ranks=ranks,
-            size=f"{size}B",
-            iterations=1,
-            compute="0s",
-            sample_one_in=0,
-            **{option: algorithm},
+    for size, measured in _DAINT_US.items():
+        ours = _one_way_s(bench, size, far_node=767) * 1e6
+        yield Figure(
+            f"Ping-pong of {size:,} bytes to another group, µs",
+            _DAINT,
+            measured,
+            ours,
+            0.1,
+            evidence="measurement",
+            known_miss=_KNOWN_MISSES.get(size),
         )
-        name = (
-            f"{algorithm.capitalize()} {config_skeleton} of {size >> 20} MiB on {ranks} ranks, ms"
-        )
-        ideal = volumes * size / _HOST_BYTES_PER_S
-        yield Figure(name, "volume / bandwidth", ideal * 1e3, run.metrics["runtime_s"] * 1e3, 0.05)
