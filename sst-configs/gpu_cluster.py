@@ -22,6 +22,8 @@ gpu_node.add_library_options(config)
 # InfiniBand has packets of 4 KiB. These cost less to simulate: see docs/gpu_node.md.
 machine.add_options(config, "dgx1", ["monitor"], packet_size="32KiB", buffer="128KiB")
 options = config.parse()
+if options.nodes == 1:
+    options.refuse("2 or more nodes", "nics", "placement")
 
 params = gpu_node.params_from(options, DRIVER) | {"print_table": True}
 job = Training(
@@ -33,10 +35,12 @@ job = Training(
     params=params,
 )
 system = System(options)
-node = gpu_node.machine_from(options)
+node = gpu_node.machine_from(options, DRIVER)
 settings = machine.params_from(options)
 if not (options.sample_one_in or options.sample_only or options.marking_routers):
     settings["monitor"] = None
+elif options.nodes == 1:
+    options.refuse("2 or more nodes", *settings["monitor"])
 machine.Machine(system, [job], **settings, gpu=node)
 system.headline.append(
     f"{options.nodes} x {node.caption}: {job.name} on {{gpu_count}} GPUs, "

@@ -17,7 +17,7 @@ if options.size is None:
     options.size, options.min_size = "256MiB", options.min_size or "8B"
 
 system = System(options)
-node = gpu_node.Node(system, gpu_node.machine_from(options))
+node = gpu_node.Node(system, gpu_node.machine_from(options, DRIVER))
 node.time_collective(**gpu_node.params_from(options, DRIVER))
 system.headline += [
     f"{node.title}: {options.op} of {options.size} on {{gpu_count}} GPUs with {options.library}",

@@ -16,7 +16,7 @@ options = config.parse()
 layers = gpu_node.layers_from(options)
 
 system = System(options)
-node = gpu_node.Node(system, gpu_node.machine_from(options))
+node = gpu_node.Node(system, gpu_node.machine_from(options, DRIVER))
 node.train(**gpu_node.params_from(options, DRIVER) | {"layers": gpu_node.layers_text(layers)})
 system.headline += [
     f"{node.title}: {options.network or options.layers} on {{gpu_count}} GPUs with "

@@ -36,7 +36,10 @@ machine.add_options(
 options = config.parse()
 if options.writers < 0:
     config.error(f"--writers is {options.writers}, but must be 0 or more")
+if options.writers == 0:
+    options.refuse("--writers of 1 or more", "writer_ranks", "checkpoint_size", "checkpoints")
 if options.priority == "on":
+    options.refuse("--priority off", "class_shares", "class_arbitration")
     options.class_shares, options.class_arbitration = "1,1", "priority"
 # With --class-shares 3,1, halo has the first share and all others the second.
 rest = 0 if options.class_shares.strip().isdigit() else 1

@@ -41,6 +41,9 @@ config.add_argument("--instances", type=int, default=6, metavar="N", help="For i
 machine.add_options(config, shape="2,4,2,9", gpu_nodes=4, io_nodes=4, sample_one_in=10)
 options = config.parse()
 params = machine.params_from(options)
+for family, names in {"network": params["monitor"], "knl": ["kernel"], "io": ["instances"]}.items():
+    if options.family != family:
+        options.refuse(f"--family {family}", *names)
 alone = System(options)
 jobs: list[machine.Job]
 

@@ -5,13 +5,18 @@ liborrery_models_la_SOURCES += \
   elements/gpu_node/collective.cc \
   elements/gpu_node/collective.h \
   elements/gpu_node/command.h \
+  elements/gpu_node/critical_path.cc \
+  elements/gpu_node/critical_path.h \
   elements/gpu_node/drivers/cluster_trainer.cc \
   elements/gpu_node/drivers/collectives.cc \
   elements/gpu_node/drivers/copies.cc \
+  elements/gpu_node/drivers/copy_plan.cc \
+  elements/gpu_node/drivers/copy_plan.h \
   elements/gpu_node/drivers/driver.cc \
   elements/gpu_node/drivers/driver.h \
   elements/gpu_node/drivers/layers.cc \
   elements/gpu_node/drivers/layers.h \
+  elements/gpu_node/drivers/scaling.h \
   elements/gpu_node/drivers/time_split.cc \
   elements/gpu_node/drivers/time_split.h \
   elements/gpu_node/drivers/trainer.cc \

@@ -86,9 +86,11 @@ struct Command final : MessageOf<Command> {
   uint32_t traced_steps = 0;
   /// Unless 0, what this GPU adds to `Piece::tally`, in place of its bit.
   uint64_t tally = 0;
+  /// What delayed the command on the host.
+  CriticalPath path;
 
   void serialize(Archive& archive) override {
-    archive(mark, after, flop, memory_bytes, protocol, lanes, traced_steps, tally);
+    archive(mark, after, flop, memory_bytes, protocol, lanes, traced_steps, tally, path);
   }
 };
 
@@ -109,8 +111,12 @@ struct Done final : MessageOf<Done> {
   Time arithmetic = 0;
   std::vector<Piece> kept;
   std::vector<TracedStep> steps;
+  /// What delayed its end.
+  CriticalPath path;
 
-  void serialize(Archive& archive) override { archive(mark, start, end, arithmetic, kept, steps); }
+  void serialize(Archive& archive) override {
+    archive(mark, start, end, arithmetic, kept, steps, path);
+  }
 };
 
 /// A GPU says this once, at time zero.

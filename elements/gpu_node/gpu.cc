@@ -11,11 +11,11 @@ Gpu::Gpu(Context& context, const Params& params)
       flop_rate_(params.number("flop_rate")),
       memory_bandwidth_(params.number("memory_bandwidth")),
       memory_capacity_(params.number("memory_capacity")),
-      load_bandwidth_(std::min(params.number("load_bandwidth"), memory_bandwidth_)),
+      load_bandwidth_(params.number("load_bandwidth")),
       launch_latency_(context.timeBase().ticks(params.number("launch_latency"))),
       store_payload_(static_cast<uint32_t>(params.number("store_size"))),
       kernel_time_(context.statistic("kernel_time")),
-      memory_(context, memory_bandwidth_, 0),
+      memory_(context, memory_bandwidth_, Limit::GpuMemoryBandwidth),
       transfers_(context, params),
       idle_engines_(params.integer("copy_engines")) {}
 
@@ -32,7 +32,8 @@ void Gpu::receive(Port port, MessagePtr message) {
   }
   auto& command = message->as<Command>();
   Stream& stream = streams_[command.mark.stream];
-  stream.queue.push_back({std::move(command), context_.now() + launch_latency_});
+  now_ = {context_.now(), command.path};
+  stream.queue.push_back({std::move(command), now_.after(Limit::LaunchLatency, launch_latency_)});
   startCommands();
 }
 
@@ -44,7 +45,8 @@ void Gpu::takePacket(Port port, MessagePtr message) {
     throw InputError("its address is ", transfers_.address(), ", but a packet came for address ",
                      packet.destination, "; check the links and the routes");
   }
-  Time complete = context_.now();
+  now_ = packet.head(context_.now());
+  Moment complete = now_;
   if (packet.kind == Packet::Kind::Write || packet.kind == Packet::Kind::Read) {
     complete = memory_.serve(port, std::move(message));
   } else if (packet.kind != Packet::Kind::Signal) {
@@ -56,6 +58,7 @@ void Gpu::takePacket(Port port, MessagePtr message) {
 void Gpu::wake(uint64_t tag) {
   Stream& stream = streams_.at(static_cast<uint32_t>(tag >> 32U));
   const auto lane = static_cast<uint32_t>(tag);
+  now_ = lane == LanesOpen || lane == KernelEnds ? stream.due : stream.lanes[lane].end;
   if (lane == LanesOpen) {
     openLanes(stream);
   } else if (lane != KernelEnds) {
@@ -75,24 +78,29 @@ void Gpu::startCommands() {
 
     stream.running = true;
     stream.done.mark = command.mark;
-    Time& start = stream.done.start = std::max(context_.now(), stream.queue.front().earliest);
+    const Moment ready = laterOf(now_, stream.queue.front().earliest);
     if (!command.lanes.empty()) {
-      context_.wakeAt(start + time.ticks(command.protocol.setup_s), tagOf(number, LanesOpen));
+      stream.done.start = ready.time;
+      stream.due = ready.after(Limit::SetupLatency, time.ticks(command.protocol.setup_s));
+      context_.wakeAt(stream.due.time, tagOf(number, LanesOpen));
       continue;
     }
-    const double seconds =
-        std::max(command.flop / flop_rate_, command.memory_bytes / memory_bandwidth_);
-    stream.done.arithmetic = time.ticks(command.flop / flop_rate_);
-    start = std::max(start, cores_free_);
-    cores_free_ = time.later(start, time.ticks(seconds));
+    const double arithmetic_s = command.flop / flop_rate_;
+    const double seconds = std::max(arithmetic_s, command.memory_bytes / memory_bandwidth_);
+    const Limit roof = seconds > arithmetic_s ? Limit::GpuMemoryBandwidth : Limit::FlopRate;
+    const Moment start = laterOf(ready, cores_free_);
+    stream.done.start = start.time;
+    stream.done.arithmetic = time.ticks(arithmetic_s);
+    stream.due = cores_free_ = start.until(roof, time.later(start.time, time.ticks(seconds)));
     kernel_time_.add(seconds * 1e9);
-    context_.wakeAt(cores_free_, tagOf(number, KernelEnds));
+    context_.wakeAt(stream.due.time, tagOf(number, KernelEnds));
   }
 }
 
 void Gpu::endCommand(Stream& stream) {
   stream.last_done = stream.command().mark.id;
-  stream.done.end = context_.now();
+  stream.done.end = now_.time;
+  stream.done.path = now_.path;
   context_.send(driver_, std::make_unique<Done>(std::exchange(stream.done, {})), 0);
   inboxes_.erase(stream.last_done);
   stream.queue.pop_front();
@@ -123,6 +131,9 @@ Element describe() {
   return {
       "A GPU with its streams, copy engines and memory. The defaults are a P100 SXM2.",
       {Param::integer("address", Param::kRequired, "Its number in the node.").atMost("63"),
+       Param::text(
+           "pcie_peers", "",
+           "The GPUs that have no link to its NVSwitch, such as 3,7. It reaches them over PCIe."),
        Param::quantity("flop_rate", "FLOP/s", "10.6TFLOP/s", "The roof for arithmetic.")
            .atLeast("1MFLOP/s"),
        Param::quantity("memory_bandwidth", "B/s", "522GB/s", "The roof for memory, as sustained.")

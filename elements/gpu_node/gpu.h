@@ -27,8 +27,14 @@ class Gpu final : public Model {
  private:
   struct Queued {
     Command command;
-    Time earliest = 0;
+    Moment earliest;
     void serialize(Archive& archive) { archive(command, earliest); }
+  };
+
+  /// How long a step takes to load its operands, and the rate that sets this.
+  struct Load {
+    Time time = 0;
+    Limit limit = Limit::LoadBandwidth;
   };
 
   struct LaneState {
@@ -40,8 +46,9 @@ class Gpu final : public Model {
     /// The rest describe the step under way.
     uint32_t transfers = 0;
     Time start = 0;
-    Time loading = 0;
-    Time loaded = 0;
+    Load load;
+    Moment loaded;
+    Moment end;
     Piece piece;
   };
 
@@ -49,6 +56,8 @@ class Gpu final : public Model {
     /// The first is under way if `running`.
     std::deque<Queued> queue;
     bool running = false;
+    /// When the running command's kernel ends, or its lanes open.
+    Moment due;
     uint32_t last_done = 0;
     std::vector<LaneState> lanes;
     size_t lanes_left = 0;
@@ -56,13 +65,13 @@ class Gpu final : public Model {
 
     const Command& command() const { return queue.front().command; }
     void serialize(Archive& archive) {
-      archive(queue, running, last_done, lanes, lanes_left, done);
+      archive(queue, running, due, last_done, lanes, lanes_left, done);
     }
   };
 
   struct Arrival {
     Piece piece;
-    Time time;
+    Moment complete;
   };
 
   /// What has come from one peer on one channel.
@@ -85,14 +94,14 @@ class Gpu final : public Model {
 
   // Lanes, in gpu_lanes.cc.
   void openLanes(Stream& stream);
-  void takeSignal(Address peer, const Signal& signal, Time time);
+  void takeSignal(Address peer, const Signal& signal, const Moment& complete);
   void startSteps();
   bool canStep(const Command& command, const Lane& lane, const Step& step);
   void startStep(Stream& stream, uint32_t index);
   void endTransfer(uint64_t tag, const Packet& last);
-  void wakeAtEndOfStep(const Stream& stream, uint32_t index);
+  void wakeAtEndOfStep(Stream& stream, uint32_t index);
   void endStep(Stream& stream, uint32_t index);
-  Time loadTime(const Protocol& protocol, const Lane& lane, const Step& step) const;
+  Load loadOf(const Protocol& protocol, const Lane& lane, const Step& step) const;
   Transfers::Transfer transferOf(const Protocol& protocol, const Peer& peer, uint64_t bytes) const;
   Inbox& inbox(const Command& command, const Lane& lane, const Peer& peer);
 
@@ -106,12 +115,14 @@ class Gpu final : public Model {
   uint32_t store_payload_;
   Statistic kernel_time_;
 
+  /// The event that is being handled. Whatever it lets start has waited for it last.
+  Moment now_;
   Memory memory_;
   Transfers transfers_;
   std::map<uint32_t, Stream> streams_;
   /// By command. Credits can come before the command does.
   std::map<uint32_t, Inboxes> inboxes_;
-  Time cores_free_ = 0;
+  Moment cores_free_;
   int64_t idle_engines_;
 };
 

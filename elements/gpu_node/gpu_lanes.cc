@@ -58,15 +58,15 @@ void Gpu::openLanes(Stream& stream) {
     stream.lanes_left += lane.steps.empty() ? 0 : 1;
     if (slots == 0) continue;
     for (const Peer& peer : lane.from) {
-      transfers_.signal(peer, signalOf(command, lane, lane.steps.front(), slots));
+      transfers_.signal(peer, signalOf(command, lane, lane.steps.front(), slots), now_);
     }
   }
 }
 
-void Gpu::takeSignal(Address peer, const Signal& signal, Time time) {
+void Gpu::takeSignal(Address peer, const Signal& signal, const Moment& complete) {
   Inbox& box = inboxes_[signal.command][{signal.channel, peer}];
   box.credits += signal.credits;
-  if (signal.credits == 0) box.arrivals.push_back({signal.piece, time});
+  if (signal.credits == 0) box.arrivals.push_back({signal.piece, complete});
   startSteps();
 }
 
@@ -103,7 +103,7 @@ void Gpu::startStep(Stream& stream, uint32_t index) {
   state.busy = true;
   state.has_engine = needsEngine(command.protocol, lane, step);
   idle_engines_ -= state.has_engine ? 1 : 0;
-  state.start = context_.now();
+  Moment start = now_;
   state.piece = {step.offset, step.bytes};
   if (step.contributes) {
     state.piece.tally = command.tally;
@@ -114,17 +114,18 @@ void Gpu::startStep(Stream& stream, uint32_t index) {
     if (!step.receives || peer.gpu == kNobody) continue;
     std::deque<Arrival>& arrivals = inbox(command, lane, peer).arrivals;
     state.piece.add(arrivals.front().piece);
-    state.start = std::max(state.start, arrivals.front().time);
+    start = laterOf(start, arrivals.front().complete);
     arrivals.pop_front();
   }
-  state.loading = loadTime(command.protocol, lane, step);
-  state.loaded = state.start + state.loading;
+  state.start = start.time;
+  state.load = loadOf(command.protocol, lane, step);
+  state.loaded = start.after(state.load.limit, state.load.time);
 
   const auto begin = [&](Packet::Kind kind, const Peer& peer) {
     Transfers::Transfer transfer = transferOf(command.protocol, peer, step.bytes);
     transfer.kind = kind;
     transfer.owner = tagOf(command.mark.stream, index);
-    transfers_.start(transfer, state.start - context_.now());
+    transfers_.start(transfer, start);
     ++state.transfers;
   };
   for (const Peer& peer : lane.from) {
@@ -144,18 +145,20 @@ void Gpu::endTransfer(uint64_t tag, const Packet& last) {
   const auto index = static_cast<uint32_t>(tag);
   LaneState& state = stream.lanes[index];
   if (last.kind == Packet::Kind::Data) {
-    state.loaded = std::max(state.loaded, context_.now() + last.duration + state.loading);
+    state.loaded =
+        laterOf(state.loaded, last.tail(now_.time).after(state.load.limit, state.load.time));
   }
   if (--state.transfers == 0) wakeAtEndOfStep(stream, index);
 }
 
-void Gpu::wakeAtEndOfStep(const Stream& stream, uint32_t index) {
+void Gpu::wakeAtEndOfStep(Stream& stream, uint32_t index) {
   const Command& command = stream.command();
   const Lane& lane = command.lanes[index];
-  const LaneState& state = stream.lanes[index];
+  LaneState& state = stream.lanes[index];
   const double sync_s = movesData(lane, lane.steps[state.next]) ? command.protocol.step_s : 0;
-  context_.wakeAt(std::max(context_.now(), state.loaded) + context_.timeBase().ticks(sync_s),
-                  tagOf(command.mark.stream, index));
+  state.end =
+      laterOf(now_, state.loaded).after(Limit::StepLatency, context_.timeBase().ticks(sync_s));
+  context_.wakeAt(state.end.time, tagOf(command.mark.stream, index));
 }
 
 void Gpu::endStep(Stream& stream, uint32_t index) {
@@ -171,15 +174,15 @@ void Gpu::endStep(Stream& stream, uint32_t index) {
     if (flagsRideOnData(command.protocol, lane)) {
       Transfers::Transfer transfer = transferOf(command.protocol, peer, step.bytes);
       transfer.signal = ready;
-      transfers_.start(transfer, 0);
+      transfers_.start(transfer, now_);
     } else {
-      transfers_.signal(peer, ready);
+      transfers_.signal(peer, ready, now_);
     }
   }
   if (step.receives && state.credits_owed > 0) {
     --state.credits_owed;
     for (const Peer& peer : lane.from) {
-      transfers_.signal(peer, signalOf(command, lane, step, 1));
+      transfers_.signal(peer, signalOf(command, lane, step, 1), now_);
     }
   }
   if (step.keeps) stream.done.kept.push_back(state.piece);
@@ -191,16 +194,19 @@ void Gpu::endStep(Stream& stream, uint32_t index) {
   if (++state.next == lane.steps.size()) --stream.lanes_left;
 }
 
-Time Gpu::loadTime(const Protocol& protocol, const Lane& lane, const Step& step) const {
-  if (!movesData(lane, step)) return 0;
+Gpu::Load Gpu::loadOf(const Protocol& protocol, const Lane& lane, const Step& step) const {
+  if (!movesData(lane, step)) return {};
   const auto bytes = static_cast<double>(step.bytes);
   if (protocol.kind == Protocol::Kind::LowLatency) {
-    return context_.timeBase().ticks(bytes / protocol.rate);
+    return {context_.timeBase().ticks(bytes / protocol.rate), Limit::LowLatencyBandwidth};
   }
   const size_t operands =
       (step.contributes ? 1 : 0) + (step.receives ? lane.from.size() - stagedAmong(lane.from) : 0);
-  const double rate = protocol.kind == Protocol::Kind::Fenced ? load_bandwidth_ : memory_bandwidth_;
-  return context_.timeBase().ticks(static_cast<double>(operands) * bytes / rate);
+  const bool by_threads =
+      protocol.kind == Protocol::Kind::Fenced && load_bandwidth_ < memory_bandwidth_;
+  const double rate = by_threads ? load_bandwidth_ : memory_bandwidth_;
+  return {context_.timeBase().ticks(static_cast<double>(operands) * bytes / rate),
+          by_threads ? Limit::LoadBandwidth : Limit::GpuMemoryBandwidth};
 }
 
 Transfers::Transfer Gpu::transferOf(const Protocol& protocol, const Peer& peer,

@@ -10,12 +10,19 @@
 namespace orrery::gpu_node {
 namespace {
 
+/// The names under which a link's parameters count on the critical path.
+struct Limits {
+  Limit bandwidth;
+  Limit latency;
+};
+
 /// Two wires, one each way. Each sends chunks in the order of arrival. Words of control slip in
 /// between a chunk's packets, so they wait for nothing.
 class Link final : public Model {
  public:
-  Link(Context& context, const Params& params)
+  Link(Context& context, const Params& params, Limits limits)
       : context_(context),
+        limits_(limits),
         rate_(params.number("bandwidth") * params.number("count")),
         latency_(context.timeBase().ticks(params.number("latency"))),
         payload_(static_cast<uint32_t>(params.number("payload"))),
@@ -30,6 +37,7 @@ class Link final : public Model {
   void receive(Port port, MessagePtr message) override {
     auto& packet = message->as<Packet>();
     const Time wait = packet.carriesData() ? carry(packet, wires_[port], wires_[1 - port]) : 0;
+    packet.countDelay(limits_.latency, latency_);
     context_.send(1 - port, std::move(message), wait + latency_);
   }
 
@@ -49,7 +57,7 @@ class Link final : public Model {
 
  private:
   struct Wire {
-    Time free = 0;
+    Moment free;
     /// While both wires send, the share of the other's time that the replies to this one take.
     double reply_share = 0;
     /// Time for which both sent, but this wire was not slowed. A pause as long cancels it.
@@ -63,8 +71,9 @@ class Link final : public Model {
   Time carry(Packet& packet, Wire& wire, Wire& back) {
     const TimeBase& time = context_.timeBase();
     const Time now = context_.now();
-    const Time start = std::max(now, wire.free);
-    if (time.seconds(start - wire.free) > wire.overlap_owed_s) wire.overlap_owed_s = 0;
+    const Moment first = laterOf(packet.head(now), wire.free);
+    const Time start = first.time;
+    if (time.seconds(start - wire.free.time) > wire.overlap_owed_s) wire.overlap_owed_s = 0;
 
     packet.payload = std::min(packet.payload, payload_);
     const auto packets = static_cast<double>(divideUp(packet.bytes, packet.payload));
@@ -78,12 +87,14 @@ class Link final : public Model {
     // follow.
     const double alone_s = sent / rate_;
     const double slowest_s = alone_s / (1 - back.reply_share);
-    const double overlap_s = std::min(slowest_s, time.seconds(std::max(back.free, start) - start));
+    const double overlap_s =
+        std::min(slowest_s, time.seconds(std::max(back.free.time, start) - start));
     back.overlap_owed_s += overlap_s;
     const double paid_s = std::min(slowest_s, overlap_s + wire.overlap_owed_s);
     wire.overlap_owed_s += overlap_s - paid_s;
-    wire.free = time.later(start, time.ticks(alone_s + (paid_s * back.reply_share)));
-    packet.duration = std::max(wire.free, now + packet.duration) - start;
+    const Time busy = time.ticks(alone_s + (paid_s * back.reply_share));
+    wire.free = first.until(limits_.bandwidth, time.later(start, busy));
+    packet.setMoments(first, laterOf(packet.tail(now), wire.free));
 
     wire.data_bytes += data;
     wire.header_bytes += packets * header_;
@@ -94,6 +105,7 @@ class Link final : public Model {
   }
 
   Context& context_;
+  Limits limits_;
   double rate_;
   Time latency_;
   uint32_t payload_;
@@ -104,6 +116,17 @@ class Link final : public Model {
   std::array<Wire, 2> wires_{};
 };
 
+template <Limit kBandwidth, Limit kLatency>
+std::unique_ptr<Model> buildLink(Context& context, const Params& params) {
+  return std::make_unique<Link>(context, params, Limits{kBandwidth, kLatency});
+}
+
+std::unique_ptr<Model> buildPcieLink(Context& context, const Params& params) {
+  return params.text("part") == "root_link"
+             ? buildLink<Limit::RootLinkBandwidth, Limit::RootLinkLatency>(context, params)
+             : buildLink<Limit::PcieBandwidth, Limit::PcieLatency>(context, params);
+}
+
 struct Defaults {
   const char* bandwidth;
   const char* latency;
@@ -112,7 +135,7 @@ struct Defaults {
   const char* reply;
 };
 
-Element describe(const char* help, const Defaults& defaults) {
+Element describe(const char* help, const Defaults& defaults, decltype(Element::build) build) {
   return {
       help,
       {Param::quantity("bandwidth", "B/s", defaults.bandwidth, "Each way, before headers.")
@@ -130,21 +153,26 @@ Element describe(const char* help, const Defaults& defaults) {
       {{"chunk_bytes", "B", "The data of each chunk, either way."},
        {"chunk_wait", "ns", "How long each chunk waited for the wire."}},
       {},
-      buildModel<Link>};
+      build};
 }
 
 // NVLink has flits of 16 bytes: one of header, up to 16 of data, and one in response.
 Element describeNvlink() {
   return describe("An NVLink, or several bonded. The defaults are NVLink 1.",
-                  {"20GB/s", "700ns", "256B", "16B", "16B"});
+                  {"20GB/s", "700ns", "256B", "16B", "16B"},
+                  buildLink<Limit::NvlinkBandwidth, Limit::NvlinkLatency>);
 }
 
 // 16 lanes of 8 GT/s, coded 128b/130b. A packet has 4 bytes of framing, 16 of header and two CRCs
 // of 4. An acknowledgement and a credit of 8 bytes each return. The payload is calibrated on the
 // GX8's copy within a switch.
 Element describePcie() {
-  return describe("A PCIe link. The defaults are 16 lanes of PCIe 3.",
-                  {"15.754GB/s", "200ns", "128B", "28B", "16B"});
+  Element described = describe("A PCIe link. The defaults are 16 lanes of PCIe 3.",
+                               {"15.754GB/s", "200ns", "128B", "28B", "16B"}, buildPcieLink);
+  described.params.push_back(
+      Param::choice("part", {"pcie_link", "root_link"}, "pcie_link",
+                    "The name that its parameters have where a run names its limit."));
+  return described;
 }
 
 // 9.6 GT/s of two bytes, moving cache lines. Intel does not publish the coherence traffic of a
@@ -152,7 +180,8 @@ Element describePcie() {
 // midway between Tallent's rate and Tartan's.
 Element describeSocketLink() {
   return describe("The link between two sockets. The defaults are Intel's QPI.",
-                  {"19.2GB/s", "100ns", "64B", "40B", "42B"});
+                  {"19.2GB/s", "100ns", "64B", "40B", "42B"},
+                  buildLink<Limit::SocketLinkBandwidth, Limit::SocketLinkLatency>);
 }
 
 const bool kRegistered = addElement("gpu_nvlink", describeNvlink) &&

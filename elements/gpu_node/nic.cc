@@ -33,6 +33,8 @@ struct Parcel {
   uint64_t bytes = 0;
   Time posted = 0;
   genz_monitor::Receipt receipt;
+  /// When it was posted, read, or last seen on its way into the network.
+  Moment moment;
 
   bool isCredit() const { return signal.credits > 0; }
   Address memory() const { return signal.host == kNobody ? gpu : signal.host; }
@@ -71,7 +73,10 @@ class Nic final : public Model {
     if (port == pcie_) {
       takePacket(message->as<Packet>());
     } else if (const auto* const sent = message->is<dragonfly::Sent>()) {
+      if (sent->ticket == 0) return;
+      now_ = sending_ = sending_.until(Limit::Network, context_.now());
       held_ -= sent->ticket;
+      unsent_ -= sent->ticket;
       readAhead();
     } else {
       const auto& payload = message->as<dragonfly::Received>().payload.message;
@@ -83,6 +88,7 @@ class Nic final : public Model {
   /// The host has posted a credit or a slice, or the last byte of a chunk has been read.
   void wake(uint64_t tag) override {
     Parcel parcel = take(static_cast<Handle>(tag));
+    now_ = parcel.moment;
     if (parcel.bytes > 0) {
       send(parcel);
       return;
@@ -96,7 +102,8 @@ class Nic final : public Model {
   void finish(Results& results) override { results.sum("gpu_network_bytes", bytes_sent_); }
 
   void serialize(Archive& archive) override {
-    archive(profiler_, parcels_, unread_, held_, slices_sent_, sources_, bytes_sent_);
+    archive(profiler_, parcels_, unread_, held_, unsent_, sending_, slices_sent_, sources_,
+            bytes_sent_);
   }
 
  private:
@@ -126,14 +133,17 @@ class Nic final : public Model {
   }
 
   void takePacket(const Packet& packet) {
+    now_ = packet.head(context_.now());
     if (packet.kind == Packet::Kind::Data) {
+      parcels_[packet.transfer].moment = packet.tail(now_.time);
       context_.wakeAt(context_.now() + packet.duration, packet.transfer);
     } else if (packet.kind == Packet::Kind::Written) {
       noteWritten(take(packet.transfer));
     } else if (packet.kind == Packet::Kind::Signal && packet.signal) {
       const uint64_t bytes = packet.signal->credits > 0 ? kCreditBytes : 0;
-      const Parcel parcel{*packet.signal, packet.source, rank_, 0, bytes, context_.now(), {}};
-      context_.wakeAt(context_.now() + proxy_latency_, parcels_.add(parcel));
+      const Moment posted = now_.after(Limit::ProxyLatency, proxy_latency_);
+      const Parcel parcel{*packet.signal, packet.source, rank_, 0, bytes, now_.time, {}, posted};
+      context_.wakeAt(posted.time, parcels_.add(parcel));
     } else {
       throw InputError("a NIC has no memory to read or write; check the links and the routes");
     }
@@ -160,6 +170,7 @@ class Nic final : public Model {
     packet->transfer = parcels_.add(chunk);
     packet->bytes = chunk.bytes;
     packet->payload = UINT32_MAX;
+    packet->head_path = now_.path;
     context_.send(pcie_, std::move(packet), 0);
   }
 
@@ -178,6 +189,11 @@ class Nic final : public Model {
       parcel.receipt = profiler_.logSend(caller, first_rank_ + parcel.signal.remote, parcel.role(),
                                          parcel.bytes, parcel.posted, context_.now());
     }
+    if (!parcel.isCredit()) {
+      if (unsent_ == 0) sending_ = now_;
+      parcel.moment = sending_;
+    }
+    unsent_ += send->ticket;
     bytes_sent_ += send->ticket;
     auto consignment = std::make_unique<Consignment>();
     consignment->parcel = parcel;
@@ -186,6 +202,7 @@ class Nic final : public Model {
   }
 
   void takeParcel(Parcel& parcel) {
+    now_ = parcel.moment.until(Limit::Network, context_.now());
     if (parcel.receipt.tracked) {
       profiler_.noteDelivery(nodes_[rank_], parcel.receipt);
       profiler_.logReceive(callerOf(parcel), first_rank_ + parcel.rank, parcel.role(),
@@ -216,6 +233,7 @@ class Nic final : public Model {
     packet->source = address_;
     packet->destination = parcel.gpu;
     packet->signal = parcel.signal;
+    packet->head_path = now_.after(Limit::ProxyLatency, proxy_latency_).path;
     context_.send(pcie_, std::move(packet), proxy_latency_);
   }
 
@@ -240,6 +258,12 @@ class Nic final : public Model {
   std::deque<Parcel> unread_;
   /// Bytes that it has asked for and not yet sent.
   uint64_t held_ = 0;
+  /// Of those, the bytes that wait for the network. While there are any, the critical path of a
+  /// further chunk runs through the sending of the earlier ones, which has come to `sending_`.
+  uint64_t unsent_ = 0;
+  Moment sending_;
+  /// The event that is being handled.
+  Moment now_;
   /// Both by the other end's rank.
   std::map<uint32_t, uint64_t> slices_sent_;
   std::map<uint32_t, Source> sources_;

@@ -7,6 +7,7 @@
 
 #include "core/message.h"
 #include "core/time.h"
+#include "gpu_node/critical_path.h"
 
 namespace orrery::gpu_node {
 
@@ -68,10 +69,27 @@ struct Packet final : MessageOf<Packet> {
   Time duration = 0;
   /// For the kind `Signal`, and for a `Write` that carries its own flag.
   std::optional<Signal> signal;
+  /// What delayed the first byte and, if there is a duration, the last. A device that leaves them
+  /// empty loses only the naming of the run's limit.
+  CriticalPath head_path;
+  CriticalPath tail_path;
 
   bool carriesData() const { return kind == Kind::Write || kind == Kind::Data; }
+  /// The moments of the first and the last byte, for a packet that arrives `now`.
+  Moment head(Time now) const { return {now, head_path}; }
+  Moment tail(Time now) const { return {now + duration, duration > 0 ? tail_path : head_path}; }
+  void setMoments(const Moment& first, const Moment& last) {
+    duration = last.time - first.time;
+    head_path = first.path;
+    tail_path = last.path;
+  }
+  void countDelay(Limit limit, Time ticks) {
+    head_path.add(limit, ticks);
+    tail_path.add(limit, ticks);
+  }
   void serialize(Archive& archive) override {
-    archive(kind, source, destination, transfer, bytes, payload, duration, signal);
+    archive(kind, source, destination, transfer, bytes, payload, duration, signal, head_path,
+            tail_path);
   }
 };
 

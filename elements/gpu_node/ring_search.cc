@@ -142,7 +142,9 @@ class Search {
 Rings searchRings(const Wiring& wiring, const Gpus& gpus) {
   if (gpus.size() < 2) return {};
   // Through a switch, any order uses one link of each GPU each way.
-  if (wiring.nvswitchLinks() > 0) return {std::vector<Gpus>(wiring.nvswitchLinks(), gpus)};
+  uint32_t fewest = UINT32_MAX;
+  for (const Address gpu : gpus) fewest = std::min(fewest, wiring.nvswitchLinks(gpu));
+  if (fewest > 0) return {std::vector<Gpus>(fewest, gpus)};
   return Search(wiring, gpus).run();
 }
 

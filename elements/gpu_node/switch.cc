@@ -13,8 +13,10 @@ namespace {
 /// A crossbar that never blocks. Chunks queue at the links.
 class Switch : public Model {
  public:
-  Switch(Context& context, const Params& params)
-      : context_(context), latency_(context.timeBase().ticks(params.number("latency"))) {
+  Switch(Context& context, const Params& params, Limit limit)
+      : context_(context),
+        limit_(limit),
+        latency_(context.timeBase().ticks(params.number("latency"))) {
     std::map<uint32_t, std::optional<Port>> opened;
     for (const uint32_t number : numbersIn(params.text("routes"), "routes")) {
       const auto [port, is_new] = opened.try_emplace(number);
@@ -24,10 +26,12 @@ class Switch : public Model {
   }
 
   void receive(Port port, MessagePtr message) override {
-    const Address destination = message->as<Packet>().destination;
+    auto& packet = message->as<Packet>();
+    const Address destination = packet.destination;
     if (destination >= routes_.size() || routes_[destination].value_or(port) == port) {
       throw InputError("routes has no linked port that leads on to address ", destination);
     }
+    packet.countDelay(limit_, latency_);
     context_.send(*routes_[destination], std::move(message), latency_);
   }
 
@@ -35,6 +39,7 @@ class Switch : public Model {
 
  private:
   Context& context_;
+  Limit limit_;
   Time latency_;
   std::vector<std::optional<Port>> routes_;
 };
@@ -42,9 +47,10 @@ class Switch : public Model {
 class RootComplex final : public Switch {
  public:
   RootComplex(Context& context, const Params& params)
-      : Switch(context, params),
+      : Switch(context, params, Limit::RootComplexLatency),
         address_(static_cast<Address>(params.integer("address"))),
-        memory_(context, params.number("memory_bandwidth"), params.number("memory_latency")) {}
+        memory_(context, params.number("memory_bandwidth"), Limit::HostMemoryBandwidth,
+                params.number("memory_latency")) {}
 
   void receive(Port port, MessagePtr message) override {
     if (message->as<Packet>().destination == address_) {
@@ -61,7 +67,12 @@ class RootComplex final : public Switch {
   Memory memory_;
 };
 
-Element describe(const char* help, const char* latency) {
+template <Limit kLatency>
+std::unique_ptr<Model> buildSwitch(Context& context, const Params& params) {
+  return std::make_unique<Switch>(context, params, kLatency);
+}
+
+Element describe(const char* help, const char* latency, decltype(Element::build) build) {
   return {help,
           {Param::text("routes", Param::kRequired,
                        "For each address from 0, the number of the port that leads to it."),
@@ -69,14 +80,20 @@ Element describe(const char* help, const char* latency) {
           {{"port%d", "To a link."}},
           {},
           {},
-          buildModel<Switch>};
+          build};
 }
 
-Element describePcieSwitch() { return describe("A PCIe switch.", "150ns"); }
-Element describeNvswitch() { return describe("All the NVSwitches of a node, as one.", "150ns"); }
+Element describePcieSwitch() {
+  return describe("A PCIe switch.", "150ns", buildSwitch<Limit::PcieSwitchLatency>);
+}
+Element describeNvswitch() {
+  return describe("All the NVSwitches of a node, as one.", "150ns",
+                  buildSwitch<Limit::NvswitchLatency>);
+}
 
 Element describeRootComplex() {
-  Element described = describe("A socket's PCIe root complex, with its memory.", "200ns");
+  Element described =
+      describe("A socket's PCIe root complex, with its memory.", "200ns", buildModel<RootComplex>);
   described.params =
       described.params +
       std::vector{
@@ -86,7 +103,6 @@ Element describeRootComplex() {
           Param::quantity("memory_bandwidth", "B/s", "68.3GB/s", "Of reads and writes together.")
               .atLeast("1MB/s"),
           Param::quantity("memory_latency", "s", "100ns", "Before it answers.").atMost("1s")};
-  described.build = buildModel<RootComplex>;
   return described;
 }
 

@@ -32,17 +32,17 @@ class Transfers {
   Transfers(Context& context, const Params& params);
 
   Address address() const { return address_; }
-  void start(const Transfer& transfer, Time delay);
+  void start(const Transfer& transfer, const Moment& when);
   /// Takes a `Written` or a `Data`. If that ends a transfer, returns its owner.
   std::optional<uint64_t> answered(const Packet& packet);
-  void signal(const Peer& peer, const Signal& signal);
+  void signal(const Peer& peer, const Signal& signal, const Moment& now);
   void serialize(Archive& archive) { archive(transfers_); }
 
  private:
   using Handle = Pool<Transfer>::Handle;
 
-  void fillWindow(Handle handle, Time delay);
-  void send(const Peer& peer, std::unique_ptr<Packet> packet, Time delay);
+  void fillWindow(Handle handle, const Moment& when);
+  void send(const Peer& peer, std::unique_ptr<Packet> packet, const Moment& when);
 
   Context& context_;
   Address address_;

@@ -13,17 +13,26 @@ std::vector<Param> Wiring::params() {
                   "For each GPU, its socket and then the switches on the way down to it, with ; "
                   "between the GPUs: 0,0;0,0;0,1;1,2."),
       Param::text("nvlinks", "", "Two GPUs and the number of links between them: 0,1,2;1,2,1."),
-      Param::integer("nvswitch_links", "0", "From each GPU to an NVSwitch.").atMost("64")};
+      Param::text("nvswitch_links", "0",
+                  "The links from a GPU to an NVSwitch: one number for all GPUs, or a list with "
+                  "one for each.")};
 }
 
 Wiring::Wiring(const Params& params)
-    : nvswitch_links_(static_cast<uint32_t>(params.integer("nvswitch_links"))) {
+    : nvswitch_links_(numbersIn(params.text("nvswitch_links"), "nvswitch_links")) {
   for (const std::string_view path : split(params.text("pcie_paths"), ";")) {
     paths_.push_back(numbersIn(path, "pcie_paths"));
     if (paths_.back().empty()) throw InputError("pcie_paths has '", path, "', with no socket");
   }
   if (paths_.empty() || paths_.size() > kMostGpus) {
     throw InputError("pcie_paths lists ", paths_.size(), " GPUs, but a node has 1 to ", kMostGpus);
+  }
+  if (nvswitch_links_.size() == 1) nvswitch_links_ = std::vector(gpuCount(), nvswitch_links_[0]);
+  if (nvswitch_links_.size() != gpuCount() ||
+      *std::max_element(nvswitch_links_.begin(), nvswitch_links_.end()) > 64) {
+    throw InputError("nvswitch_links is '", params.text("nvswitch_links"),
+                     "', but needs one number up to 64, or one for each of the ", gpuCount(),
+                     " GPUs");
   }
   nvlinks_.assign(gpuCount(), std::vector<uint32_t>(gpuCount()));
   for (const std::string_view entry : split(params.text("nvlinks"), ";")) {
@@ -40,6 +49,11 @@ Wiring::Wiring(const Params& params)
 Address Wiring::stagingBetween(Address sender, Address receiver) const {
   const bool direct = overNvlink(sender, receiver) || hostOf(sender) == hostOf(receiver);
   return direct ? kNobody : hostOf(receiver);
+}
+
+std::string Wiring::wayBetween(Address sender, Address receiver) const {
+  if (overNvlink(sender, receiver)) return "NVLink";
+  return stagingBetween(sender, receiver) == kNobody ? "PCIe" : "host";
 }
 
 uint32_t Wiring::distance(Address a, Address b) const {

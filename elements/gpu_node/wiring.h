@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "core/params.h"
@@ -19,9 +21,13 @@ class Wiring {
   uint32_t gpuCount() const { return static_cast<uint32_t>(paths_.size()); }
   /// Links that join two GPUs directly.
   uint32_t nvlinks(Address a, Address b) const { return nvlinks_[a][b]; }
-  /// Links from each GPU to the NVSwitch.
-  uint32_t nvswitchLinks() const { return nvswitch_links_; }
-  bool overNvlink(Address a, Address b) const { return nvswitch_links_ + nvlinks(a, b) > 0; }
+  /// Links from a GPU to the NVSwitch.
+  uint32_t nvswitchLinks(Address gpu) const { return nvswitch_links_[gpu]; }
+  bool overNvlink(Address a, Address b) const {
+    return std::min(nvswitchLinks(a), nvswitchLinks(b)) + nvlinks(a, b) > 0;
+  }
+  /// The name of the way that data takes between two GPUs: NVLink, PCIe or host.
+  std::string wayBetween(Address sender, Address receiver) const;
   Address hostOf(Address gpu) const { return gpuCount() + paths_[gpu].front(); }
   /// Where data waits on its way, since PCIe gives no access to a peer of another socket: the
   /// receiver's root complex, or `kNobody`.
@@ -35,7 +41,7 @@ class Wiring {
   /// For each GPU: its socket, then each switch on the way down.
   std::vector<std::vector<uint32_t>> paths_;
   std::vector<std::vector<uint32_t>> nvlinks_;
-  uint32_t nvswitch_links_;
+  std::vector<uint32_t> nvswitch_links_;
 };
 
 struct Rings {

@@ -143,7 +143,11 @@ class System:
         if isinstance(self.options, Options):
             self.options.refuse(needs, name)
 
-    def _check(self) -> dict[str, Any]:
+    def drop_idle(self) -> None:
+        """Leave out the parameters that have no effect, as the baseline of another system must."""
+        self._check(refuses=False)
+
+    def _check(self, refuses: bool = True) -> dict[str, Any]:
         """Check every component, and return each element's parameters with their defaults.
 
         A parameter that has no effect is refused if the user set it, and is otherwise left out.
@@ -163,13 +167,13 @@ class System:
             holders = [p for p in self._params_of(self.components[param["component"]]) if name in p]
             if not param["is_default"]:
                 to_drop += [(params, name) for params in holders]
-            if name not in in_effect:
+            if refuses and name not in in_effect:
                 self._refuse_if_typed(name, param["needs"])
                 if not param["is_default"]:
                     self.refuse(param["needs"], **{name: holders[0][name]})
         for params, name in to_drop:
             params.pop(name, None)
-        return self._check() if to_drop else dict(checked["elements"])
+        return self._check(refuses) if to_drop else dict(checked["elements"])
 
     def _params_of(self, component: Component) -> list[dict[str, str]]:
         return [component.params, *(self.shared_params[name] for name in component.shared)]

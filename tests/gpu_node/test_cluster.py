@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from orrery import Run, System
-from orrery.gpu_node import Layer
+from orrery.errors import OrreryError
+from orrery.gpu_node import Layer, network_named
 from orrery.gpu_node.cluster import Training
-from orrery.machine import Machine
+from orrery.machine import Machine, metrics_of
+from orrery.machine.findings import findings
 from orrery.report import write_report
 from support import (
     assert_restart_changes_nothing,
@@ -61,9 +63,36 @@ def test_the_ring_runs_at_the_rate_of_its_slowest_link(options, rate):
     assert metrics["gpu_wrong_bytes"] == 0
 
 
+def ring_time(nodes, size):
+    """Each of 2(n - 1) steps takes what its block needs on the wire, or else what one ring's slice
+    of it needs to get from GPU to GPU: read, sent and written, a chunk behind one another. The two
+    rings share the wire, so the second runs a slice behind the first.
+    """
+    # A flag, a read, a write and a flag cross PCIe six times. Then come the host's thread at each
+    # end, the NIC, a way through one router or two, and the meeting of the ring's threads.
+    step_latency = 6 * 650e-9 + 2 * 1e-6 + 600e-9 + 185e-9 + 800e-9
+    block = size / nodes
+    share = min(block / 2, 2**20)
+    chunk = min(share, max(share / 8, 4096))
+    passage = step_latency + (share + 2 * chunk) / PCIE_BOTH_WAYS
+    summing, sharing = (
+        max(block / PCIE_BOTH_WAYS, passage + operands * share / 31e9) for operands in (2, 1)
+    )
+    return 9e-6 + share / PCIE_BOTH_WAYS + (nodes - 1) * (summing + sharing)
+
+
+@pytest.mark.parametrize(("network", "nodes"), [("resnet/1", 32), ("resnet/16", 8)])
+def test_a_small_model_pays_the_latency_of_each_step(network, nodes):
+    run = simulate("gpu_cluster", network=network, nodes=nodes, gpus=1, batch=nodes)
+    table = run.tables["gpu_cluster"]
+    size = 4 * sum(layer.parameters for layer in network_named(network))
+    expected = [ring_time(count, size) for count in table["nodes"][1:]]
+    assert table["ring_s"][1:] == pytest.approx(expected, rel=0.1)
+
+
 def test_one_node_is_the_stand_alone_node():
     alone = simulate("gpu_training", layers="net.csv", batch=64, curve=False).metrics
-    metrics = train(nodes=1).metrics
+    metrics = train(nodes=1, curve=None).metrics
     assert metrics["time_s"] == pytest.approx(alone["time_s"], rel=1e-9)
     assert metrics["gpu_network_bytes"] == metrics["gpu_ring_s"] == 0
 
@@ -128,6 +157,18 @@ def test_a_curve_gives_what_separate_runs_do_and_finds_the_limit():
     # Kernels of 3.8 and 2.0 ms, against rings of 2.0 and 3.1 ms.
     assert run.metrics["gpu_network_limit_nodes"] == 4
 
+    # The job's figures are those of the six nodes, with or without the smaller runs.
+    lone = train(nodes=6, gpus=1, batch=12)
+    assert findings(run) == findings(lone)
+    for name in ("runtime", *PARTS):
+        assert run.metrics[f"job0_{name}_s"] == pytest.approx(
+            lone.metrics[f"job0_{name}_s"], rel=1e-3
+        )
+    assert run.metrics["gpu_scaling_efficiency"] == pytest.approx(
+        table["time_s"][0] / table["time_s"][-1] / 6
+    )
+    assert "gpu_scaling_efficiency" not in lone.metrics
+
 
 @pytest.mark.parametrize(
     "params",
@@ -148,10 +189,19 @@ def test_every_byte_is_summed_once_on_odd_sizes_and_many_nodes(params):
     assert metrics["gpu_wrong_bytes"] == 0
 
 
+def test_a_wrong_sum_fails_the_run():
+    system = System()
+    Machine(system, [Training(network=[Layer("fc", 1, 1, 1, 1e3)], params={"gpus": 1})], "dgx1")
+    # The nodes now disagree on where each gradient lies.
+    system.components["job0.node1.driver"].params["value_size"] = "2B"
+    with pytest.raises(OrreryError, match=r"gpu_wrong_bytes is \d+ and must be 0"):
+        metrics_of(system)
+
+
 def test_a_model_that_fits_only_on_more_nodes():
     run = train(nodes=4, gpus=1, batch=4000, memory_capacity="1GB", curve=True)
     assert run.tables["gpu_cluster"]["out_of_memory"] == [1, 1, 0]
-    assert run.metrics["gpu_scaling_efficiency"] == 1
+    assert "gpu_scaling_efficiency" not in run.metrics
 
 
 def test_blame_names_the_jobs_and_their_layers():

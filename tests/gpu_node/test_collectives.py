@@ -28,8 +28,9 @@ def hops(run):
 def random_wiring(rng):
     count = rng.randint(2, 9)
     paths = tuple(tuple(rng.randrange(2) for _ in range(rng.randint(1, 3))) for _ in range(count))
-    if rng.random() < 0.1:
-        return gpu_node.Wiring(paths, {}, rng.randint(1, 6))
+    if rng.random() < 0.2:
+        links = rng.randint(1, 6)
+        return gpu_node.Wiring(paths, {}, links, {rng.randrange(count): rng.choice([0, 1, links])})
     density = rng.choice([0, 0.3, 0.6, 0.8])
     pairs = [pair for pair in combinations(range(count), 2) if rng.random() < density]
     return gpu_node.Wiring(paths, {pair: rng.randint(1, 2) for pair in pairs})
@@ -41,21 +42,25 @@ def test_on_random_wirings_every_byte_is_right_and_no_link_is_overrun(seed):
     wiring = random_wiring(rng)
     devices = rng.sample(range(wiring.gpus), rng.randint(2, wiring.gpus))
     op, size = OPS[seed % 5], int(2 ** rng.uniform(0, 25))
-    machine = gpu_node.machine_with("random", wiring, "p100").changed(
-        gpu={"chunk_size": rng.choice(["16KiB", "256KiB"])},
-        nvlink={"bandwidth": rng.choice(["2GB/s", "20GB/s"])},
-        pcie_link={"bandwidth": rng.choice(["1GB/s", "16GB/s"])},
-    )
+    parts = {
+        "gpu": {"chunk_size": rng.choice(["16KiB", "256KiB"])},
+        "nvlink": {"bandwidth": rng.choice(["2GB/s", "20GB/s"])},
+        "pcie_link": {"bandwidth": rng.choice(["1GB/s", "16GB/s"])},
+    }
+    params = {"algorithm": rng.choice(["ring", "tree"] if seed % 5 < 3 else ["ring"])}
+    if op in ("broadcast", "reduce") or params["algorithm"] == "tree":
+        params["root"] = rng.randrange(len(devices))
+    if size > 2 * MIB:
+        name = f"{op}_slice" if op in ("broadcast", "reduce") else "slice"
+        params[name] = rng.choice(["20kB", "512KiB"])
     system = System()
-    gpu_node.Node(system, machine).time_collective(
+    gpu_node.Node(system, gpu_node.Machine("random", wiring, parts)).time_collective(
         rng.choice(["nccl1", "nccl2"]),
         op=op,
         size=f"{size}B",
         devices=",".join(map(str, devices)),
-        root=rng.randrange(len(devices)),
-        algorithm=rng.choice(["ring", "tree"] if seed % 5 < 3 else ["ring"]),
-        slice=rng.choice(["20kB", "512KiB"]),
         slots=rng.choice([3, 4]),
+        **params,
     )
     run = Run(system.run("out"))
 
@@ -167,6 +172,15 @@ def test_the_chunk_size_hardly_moves_the_result(node, gpus, library):
     assert [finer, coarser] == pytest.approx([default, default], rel=0.02)
 
 
+def test_the_gx8_is_ahead_on_8_gpus_at_every_size_from_half_a_megabyte_to_5():
+    medium = {"min_size": "0.5MB", "size": "5MB", "library": "nccl1"}
+    dgx1, gx8 = (
+        collective(node=node, **medium).tables["gpu_collectives"]["time_s"]
+        for node in ("dgx1", "gx8")
+    )
+    assert all(slow > fast for slow, fast in zip(dgx1, gx8, strict=True))
+
+
 def test_the_tree_wins_small_sizes_and_auto_takes_it_there():
     ring, tree, auto = (
         collective(min_size="1KiB", size="4MiB", algorithm=name).tables["gpu_collectives"]["time_s"]
@@ -218,7 +232,7 @@ def test_one_gpu_copies_to_itself():
         ("collective --gpus 2 --root 2", "root is 2, but the ranks are 0 to 1"),
         ("collective --op allgather --algorithm tree", "cannot do allgather; use ring or auto"),
         ("collective --node gx8 --topology x", "use one of them"),
-        ("collective --gpu-model v100", "only with --topology"),
+        ("copy --pcie-bandwidth 1GB/s --set pcie_link.bandwidth=2GB/s", "is set twice"),
         ("collective --set nvlink.speed=3", "the parameters of nvlink are bandwidth, latency"),
         ("collective --set wire", "must be PART.NAME=VALUE"),
         ("copy --destination 8", "destination is '8', but must be host or a GPU from 0 to 7"),

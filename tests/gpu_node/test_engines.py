@@ -93,6 +93,12 @@ def test_the_curves_are_tartans(shared_data):
                     curve[int(row["Packet"])] = float(row["Bandwidth"])
     assert tartan.curves() == measured
 
+    with (shared_data / "gpu-measured/nccl2-latency.csv").open() as file:
+        for row in csv.DictReader(file):
+            ours = tartan.LATENCIES_US["nccl2", row["OP"].removesuffix("_perf").replace("_", "")]
+            if int(row["GPU"]) in ours:
+                assert ours[int(row["GPU"])] == round(1e3 * float(row["Latency"]))
+
 
 def test_reports_open_and_keep_text_as_text(open_report):
     name = "<img src=x onerror=alert(1)>"

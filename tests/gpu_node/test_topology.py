@@ -32,6 +32,14 @@ NIC Legend:
 
   NIC0: mlx5_0
 """
+PEER_ACCESS = """
+\tGPU0\tGPU1\tGPU2\tGPU3\tGPU4
+GPU0\tX\tOK\tOK\tCNS\tCNS
+GPU1\tOK\tX\tOK\tOK\tCNS
+GPU2\tOK\tOK\tX\tCNS\tCNS
+GPU3\tCNS\tOK\tCNS\tX\tOK
+GPU4\tCNS\tCNS\tCNS\tOK\tX
+"""
 
 
 def saved(text):
@@ -45,6 +53,17 @@ def mesh(count, label, sockets=1):
         + f" {a * sockets // count}-99"
         for a in range(count)
     )
+
+
+def switched(*links):
+    """Through a switch, a pair shows the links of the GPU that has fewer."""
+
+    def label(a, b):
+        fewer = min(links[a], links[b])
+        return "X" if a == b else f"NV{fewer}" if fewer else "NODE"
+
+    gpus = range(len(links))
+    return "\n".join(" ".join([f"GPU{a}", *(label(a, b) for b in gpus), "0-63"]) for a in gpus)
 
 
 FORMS = {
@@ -62,6 +81,9 @@ FORMS = {
     "quoted mail": re.sub(r"(?m)^", "> ", MATRIX),
     "markdown": re.sub(r"(?m)^|\t", "|", MATRIX),
     "lower case": MATRIX.lower(),
+    "labels run together": re.sub(r"(NODE|SYS|NV1)\t(?=[A-Z\d])", r"\1", MATRIX),
+    "peer access after": MATRIX + PEER_ACCESS,
+    "peer access before": PEER_ACCESS + MATRIX,
 }
 
 
@@ -120,9 +142,66 @@ def test_the_model_settles_an_ambiguous_mesh_and_affinity_gives_the_sockets():
     assert read_topology(path, links_per_gpu=6) == Wiring(((0,), (0,), (1,), (1,)), {}, 6)
 
 
+@pytest.mark.parametrize(
+    ("text", "sockets"),
+    [
+        (mesh(4, "SYS", sockets=2), [0, 0, 1, 1]),
+        (mesh(4, "SYS"), [0, 0, 0, 0]),
+        (mesh(2, "SOC"), [0, 1]),
+        (mesh(2, "SYS").replace("0-99", "N/A"), [0, 1]),
+    ],
+    ids=range(4),
+)
+def test_the_affinity_overrules_sys(text, sockets):
+    assert [path[0] for path in read_topology(saved(text)).pcie_paths] == sockets
+
+
+@pytest.mark.parametrize(
+    "links", [(12,) * 7 + (10,), (18, 17, 18, 18, 16, 18), (12, 12, 0, 12, 12)], ids=str
+)
+def test_a_switch_with_links_down_is_still_a_switch(links):
+    wiring = read_topology(saved(switched(*links)))
+    assert tuple(map(wiring.links_to_switch, range(wiring.gpus))) == links
+    assert not wiring.nvlinks
+
+
+def test_the_gpu_with_the_fewest_links_sets_the_rings():
+    def all_reduce(*links, **options):
+        options |= {"topology": saved(switched(*links)), "size": "256MiB", "gpu_model": "a100"}
+        return simulate("gpu_collective", **options)
+
+    damaged = all_reduce(*[12] * 7, 10)
+    whole = all_reduce(*[12] * 8)
+    assert damaged.metrics["gpu_rings"] == 10
+    assert damaged.metrics["busbw_gb_s"] == pytest.approx(
+        whole.metrics["busbw_gb_s"] * 10 / 12, rel=0.03
+    )
+    assert damaged.warnings == ["topo.txt shows GPU 7 with only 10 of 12 links to the NVSwitch."]
+    assert all_reduce(*[12] * 7, 10, gpus=4).metrics["gpu_rings"] == 12
+    cut_off = all_reduce(12, 12, 0, 12)
+    assert cut_off.tables["gpu_rings"]["by"] == ["NVLink", "PCIe", "PCIe", "NVLink"]
+
+
+@pytest.mark.parametrize(
+    ("text", "model", "message"),
+    [
+        (mesh(8, "NV12"), "v100", "12 NVLinks to an NVSwitch, which the model v100 cannot have"),
+        (mesh(2, "NV2"), "p100-pcie", "2 NVLinks, which the model p100-pcie cannot have"),
+        (mesh(4, "NV2"), "p100", "which the model p100 cannot have; use v100"),
+        (mesh(4, "NV24"), None, "no model has more than 18"),
+    ],
+    ids=range(4),
+)
+def test_no_gpu_has_more_links_than_its_model(text, model, message):
+    chosen = [f"--gpu-model={model}"] if model else []
+    assert message in refusal("run", "gpu_collective", f"--topology={saved(text)}", *chosen)
+
+
 def test_a_config_takes_the_file():
     options = {"topology": saved(MATRIX), "gpus": 2, "size": "1MiB"}
-    assert simulate("gpu_collective", **options).metrics["gpu_rings"] == 2
+    run = simulate("gpu_collective", **options)
+    assert run.metrics["gpu_rings"] == 2
+    assert "Set --gpu-model" in run.warnings[0]
     arguments = ["run", "gpu_collective", "--engine=builtin", "--topology=topo.txt", "--gpus=6"]
     assert "gpus is 6, but the node has only 5" in refusal(*arguments)
 

@@ -98,6 +98,21 @@ def test_the_arithmetic_is_the_architectures(network, macs):
     assert flop == pytest.approx(2 * macs, rel=0.01)
 
 
+def test_efficiency_needs_a_smaller_run_and_names_it():
+    lone = train(network="resnet/50", curve=True)
+    assert lone.tables["gpu_training"]["out_of_memory"] == [1, 1, 1, 0]
+    assert lone.tables["gpu_training"]["efficiency"] == [None] * 4
+    assert "gpu_scaling_efficiency" not in lone.metrics
+    assert "100.0%" not in "".join(lone.results["notes"])
+
+    run = train(layers=saved(LAYERS), batch=8000, memory_capacity="750MB", curve=True)
+    table = run.tables["gpu_training"]
+    assert table["out_of_memory"] == [1, 0, 0, 0]
+    expected = table["time_s"][1] / table["time_s"][3] / 4
+    assert run.metrics["gpu_scaling_efficiency"] == pytest.approx(expected)
+    assert "Efficiency is relative to 2 GPUs" in "".join(run.results["notes"])
+
+
 def test_out_of_memory_is_a_result_that_names_the_batch_that_fits():
     run = train(network="googlenet", batch=512, gpus=2)
     assert run.metrics["gpu_out_of_memory"] == 1

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from orrery import Run, System, dragonfly, native
+from orrery import Run, System, dragonfly, gpu_node, native
 from orrery.errors import InputError, OrreryError
-from orrery.machine import Machine, MpiJob
+from orrery.gpu_node.cluster import Training
+from orrery.machine import Machine, MpiJob, Preset
 from orrery.machine.findings import time_split
 from orrery.workload import Workload, read_trace, skeleton
 from orrery.workload.skeletons import checkpointing, halo, stencil
@@ -210,6 +211,39 @@ def test_refusals_name_the_jobs():
     for model in ("detailed", "fast"):
         bad = job("a", main=lambda world: world.kernel("triad", fotprint="1GB"))
         assert "fotprint" in refused(bad, node_model=model)
+
+
+@pytest.mark.parametrize(
+    ("preset", "named"),
+    [
+        (Preset("Mine", "knl", {"global_bandwidth": "4.7GB/s"}), "cori"),
+        (Preset("Mine", "gpu", {"global_bandwidth": "12.5GB/s"}), "dgx1"),
+        (Preset("Mine", "knl", {}, base="dgx1"), "dgx1"),
+    ],
+    ids=range(3),
+)
+def test_a_users_preset_starts_from_a_named_machine(preset, named):
+    job = MpiJob(skeleton(halo, 8, iterations=1), node_kind=preset.node_kind)
+    mine, theirs = (run_machine(job, preset=one).metrics for one in (preset, named))
+    assert mine["runtime_s"] == theirs["runtime_s"]
+    assert f"based on the preset {named}" in Machine(System(), [job], preset).headline()[0]
+
+
+def test_arguments_that_no_job_would_use_are_refused():
+    trace = skeleton(halo, 2)
+    for name, arguments in {
+        "memory": {"knl": {"memory": "flat"}},
+        "node_model": {"node_model": "fast"},
+        "gpu": {"gpu": gpu_node.MACHINES["gx8"]},
+        "policy": {"storage": {"policy": "fcfs"}},
+        "write_size": {"mpi": {"write_size": "1KiB"}},
+        "placement": {"placement": "random"},
+    }.items():
+        assert f"{name} has no effect" in refused(MpiJob(trace, placement=[0, 1]), **arguments)
+    assert "eager_limit has no effect" in refused(Training(), mpi={"eager_limit": "1KiB"})
+    for name, value in {"knl": {"memory": "flat"}, "io": {"compute": "1s"}}.items():
+        with pytest.raises(InputError, match=f"{name} of halo has no effect"):
+            MpiJob(trace, **{name: value})
 
 
 def test_a_rank_that_skips_a_checkpoint_is_explained():

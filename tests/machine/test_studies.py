@@ -3,8 +3,11 @@
 
 from pathlib import Path
 
+import pytest
+
 from orrery import Run
 from orrery.genz_monitor.blame import blame_matrix
+from orrery.machine.findings import time_split
 from orrery.report import write_report
 from support import (
     assert_restart_changes_nothing,
@@ -74,11 +77,25 @@ def test_the_report_keeps_names_as_text(open_report):
     assert page.locator("td", has_text="<b>solver</b>").count() > 0
 
 
-def test_blame_names_the_writers_and_clears_the_bystander():
-    run = simulate("interference")
-    assert run.metrics["job0_slowdown"] > 1.2
+@pytest.mark.parametrize(("routing", "policy"), [("ugal-l", "none"), ("min", "persched")])
+def test_blame_names_the_writers_and_clears_the_bystander(routing, policy):
+    run = simulate("interference", routing=routing, policy=policy)
+    assert run.metrics["job0_slowdown"] > (1.2 if policy == "none" else 1.02)
     row = blame_matrix(run)["halo"]
     assert min(row["writer1"], row["writer2"]) > 10 * row["bystander"]
+
+
+def test_the_bystander_alone_does_not_slow_the_halo():
+    run = simulate("interference", writers=0)
+    assert run.metrics["job0_slowdown"] == pytest.approx(1, abs=0.02)
+
+
+def test_memory_holds_the_stencil_back_in_flat_ddr_and_the_network_in_cache_mode():
+    flat, cache = (
+        time_split(simulate("knl_stencil", memory=mode))["stencil"] for mode in ("flat", "cache")
+    )
+    assert flat["memory"] > flat["network"]
+    assert cache["network"] > cache["memory"]
 
 
 def test_a_priority_class_shields_the_halo():
@@ -99,3 +116,21 @@ def test_the_showcase_ends_with_findings_and_its_report():
 def test_options_that_only_the_showcase_has_go_to_it():
     assert "node_model" in refusal("run", "--node-model=quick").replace("-", "_")
     assert "dragonfly.py" not in refusal("run", "--node-model=quick")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "interference --writers 0 --checkpoints 3",
+        "interference --writers 0 --storage-bandwidth 1GB/s",
+        "interference --priority on --class-shares 3,1",
+        "one_family --kernel stencil",
+        "one_family --memory flat",
+        "one_family --placement random",
+        "one_family --family gpu --sample-one-in 2",
+        "one_family --family gpu --routing min",
+    ],
+)
+def test_an_option_without_effect_is_refused(command):
+    words = command.split()
+    assert f"{words[-2]} has no effect in this run" in refusal("run", *words, "--engine=builtin")

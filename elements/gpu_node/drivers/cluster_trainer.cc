@@ -11,6 +11,7 @@
 
 #include "core/random.h"
 #include "gpu_node/algorithms/algorithm.h"
+#include "gpu_node/drivers/scaling.h"
 #include "gpu_node/drivers/training.h"
 #include "gpu_node/lists.h"
 
@@ -18,6 +19,24 @@ namespace orrery::gpu_node {
 namespace {
 
 uint64_t tallyOf(uint64_t node) { return (Random::mix(node) >> 24U) + 1; }
+
+bool hasSeveralNodes(const Params& params) { return params.integer("nodes") > 1; }
+
+Library::Use useOf(const Params& params) {
+  Library::Use use{{}, hasSeveralNodes(params)};
+  const auto add = [&](Operation operation, size_t parts) {
+    for (const Collective& one : Training::collectivesOf(params, operation, parts)) {
+      use.collectives.push_back(one);
+    }
+  };
+  if (!use.crosses_nodes || params.flag("curve")) add(Operation::AllReduce, 1);
+  if (use.crosses_nodes) {
+    const size_t nics = std::max<size_t>(1, numbersIn(params.text("nic_gpus"), "nic_gpus").size());
+    add(Operation::Reduce, nics);
+    add(Operation::Broadcast, nics);
+  }
+  return use;
+}
 
 class ClusterTrainer final : public Training {
  public:
@@ -114,18 +133,23 @@ class ClusterTrainer final : public Training {
   }
 
   void report(const std::vector<Round>& rounds, Results& results) const override {
-    TimeSplit whole;
+    TimeSplit on_all_nodes;
     std::vector<TimeSplit> means(teams_.size());
     for (size_t index = 0; index < rounds.size(); ++index) {
-      whole.add(rounds[index].split, 1);
+      if (index < iterations_) on_all_nodes.add(rounds[index].split, 1);
       means[index / iterations_].add(rounds[index].split, 1 / static_cast<double>(iterations_));
-      results.sum("gpu_wrong_bytes", rounds[index].wrong_bytes);
     }
-    reportJob(whole, results);
+    reportJob(on_all_nodes, results);
+    reportWrongBytes(results);
     if (node_ == 0) reportCurve(means, results);
+    if (node_ == 0 && fits(teams_.front())) {
+      std::string limit = reportLimit(rounds[iterations_ - 1], results);
+      if (params().flag("print_table")) results.note(std::move(limit));
+    }
     reportMemory(teams_.front(), results);
   }
 
+  /// The job is the run on all the nodes. The smaller runs of a curve are no part of it.
   void reportJob(const TimeSplit& split, Results& results) const {
     const std::string job = concat("job", params().integer("job_index"), "_");
     results.most("runtime_s", split.whole());
@@ -143,32 +167,37 @@ class ClusterTrainer final : public Training {
   void reportCurve(const std::vector<TimeSplit>& means, Results& results) const {
     std::vector<std::string> lines{
         " nodes   batch  iteration (ms)   samples/s  efficiency  kernels  in node  network"};
-    double base_rate = 0;
+    Scaling scaling;
+    for (size_t index = teams_.size(); index-- > 0;) {
+      const Team& team = teams_[index];
+      if (fits(team))
+        scaling.add(nodesOf(team), static_cast<double>(team.batch) / means[index].whole());
+    }
     size_t limit = 0;
     for (size_t index = teams_.size(); index-- > 0;) {
-      lines.push_back(reportTeam(teams_[index], means[index], base_rate, results));
+      lines.push_back(reportTeam(teams_[index], means[index], scaling, results));
       if (limit == 0 && means[index].network > means[index].kernels()) {
         limit = nodesOf(teams_[index]);
       }
     }
-    if (params().flag("curve") && base_rate > 0) {
+    if (params().flag("curve") && fits(teams_.front())) {
       results.most("gpu_network_limit_nodes", static_cast<double>(limit));
-      lines.push_back(limit > 0 ? concat("  The network is the limit from ", limit,
-                                         " nodes: waiting for it takes longer than the kernels.")
-                                : "  The kernels take longer than the network at every size.");
+      lines.push_back(limit > 0
+                          ? concat("  From ", limit,
+                                   " nodes, the ring across nodes takes longer than the kernels.")
+                          : "  The kernels take longer than the ring across nodes at every size.");
     }
     if (!params().flag("print_table")) return;
     for (std::string& line : lines) results.note(std::move(line));
+    scaling.noteBaseline("nodes", results);
   }
 
-  /// `base_rate` becomes the samples a second of each node in the first team that fits.
-  std::string reportTeam(const Team& team, const TimeSplit& split, double& base_rate,
+  std::string reportTeam(const Team& team, const TimeSplit& split, const Scaling& scaling,
                          Results& results) const {
     const auto nodes = static_cast<double>(nodesOf(team));
     const auto batch = static_cast<double>(team.batch);
     const double iterations = fits(team) ? 1 / split.whole() : 0;
-    if (base_rate == 0) base_rate = batch * iterations / nodes;
-    const double efficiency = fits(team) ? batch * iterations / nodes / base_rate : 0;
+    const double efficiency = scaling.efficiency(nodesOf(team));
     results.row("gpu_cluster", {{"job", params().integer("job_index")},
                                 {"nodes", nodes},
                                 {"batch", batch},
@@ -189,7 +218,7 @@ class ClusterTrainer final : public Training {
     if (&team == &teams_.front()) {
       results.most("time_s", split.whole());
       results.sum("gpu_samples_per_s", batch * iterations);
-      results.least("gpu_scaling_efficiency", efficiency);
+      if (!std::isnan(efficiency)) results.least("gpu_scaling_efficiency", efficiency);
       results.most("gpu_network_share", split.network * iterations);
       results.most("gpu_ring_s", split.ring);
     }
@@ -197,7 +226,7 @@ class ClusterTrainer final : public Training {
       return column(100 * share, width, 1) + "%";
     };
     return start + column(split.whole() * 1e3, 16, 3) + column(batch * iterations, 12, 0) +
-           percent(efficiency, 11) + percent(split.kernels() * iterations, 8) +
+           scaling.efficiencyColumn(nodesOf(team)) + percent(split.kernels() * iterations, 8) +
            percent(split.peers * iterations, 8) + percent(split.network * iterations, 8);
   }
 
@@ -225,31 +254,40 @@ Element describeClusterTrainer() {
            .atLeast("1")
            .atMost("1e6"),
        Param::flag("curve", "off",
-                   "Afterwards, also run on the first 1, 2, 4 and so on of the nodes."),
+                   "Afterwards, also run on the first 1, 2, 4 and so on of the nodes.")
+           .needs("2 or more nodes", hasSeveralNodes),
        Param::flag("print_table", "on", "Print a line for each number of nodes."),
        Param::flag("gpudirect", "on",
-                   "A NIC reads and writes its GPU's memory. Off, the slices wait in the host's."),
+                   "A NIC reads and writes its GPU's memory. Off, the slices wait in the host's.")
+           .needs("2 or more nodes", hasSeveralNodes),
        // NCCL 2.3 runs two thread blocks on a ring, each with slices of 1 MiB.
-       Param::integer("network_rings", "2", "Rings that share each NIC.").atLeast("1").atMost("64"),
+       Param::integer("network_rings", "2", "Rings that share each NIC.")
+           .atLeast("1")
+           .atMost("64")
+           .needs("2 or more nodes", hasSeveralNodes),
        Param::quantity("network_slice", "B", "1MiB", "What each of them moves between two flags.")
            .atLeast("4KiB")
-           .atMost("1GiB")},
+           .atMost("1GiB")
+           .needs("2 or more nodes", hasSeveralNodes)},
       {{"time_s", "s", "Of an iteration on all the nodes. Absent if it does not fit in memory."},
        {"gpu_samples_per_s", "1/s", "Of all the GPUs together."},
        {"gpu_scaling_efficiency", "share",
-        "Samples a second for each node, over the same on the fewest nodes that ran."},
+        "Samples a second for each node, over the same on the fewest nodes that ran. Absent if no "
+        "fewer ran."},
        {"gpu_ring_s", "s", "Of an iteration, for which a ring across the nodes runs."},
        {"gpu_network_share", "share",
         "Of an iteration, in which the ring across nodes runs and no kernel does."},
        {"gpu_network_limit_nodes", "nodes",
         "With curve, the fewest on which gpu_network_share exceeds the share of kernels, or 0."},
-       {"runtime_s", "s", "When the last node ended."},
+       {"runtime_s", "s",
+        "When the last node ended. This and the next leave out the smaller runs of a curve."},
        {"jobN_runtime_s", "s", "When the last node of job N ended."},
        {"jobN_compute_s", "s", "Of a node's time: in kernels, at the roof for arithmetic."},
        {"jobN_memory_s", "s", "The rest of the time in kernels."},
        {"jobN_network_s", "s", "In all-reduce, within the node or across, with no kernel running."},
        {"jobN_io_s", "s", "In which only the next batch is being copied."},
-       {"jobN_waiting_s", "s", "In which the GPUs wait for the host's calls."}});
+       {"jobN_waiting_s", "s", "In which the GPUs wait for the host's calls."}},
+      useOf);
   described.build = buildModel<ClusterTrainer>;
   return described;
 }

@@ -13,32 +13,6 @@ namespace {
 /// Enough of each lane to show how its pipeline fills.
 constexpr uint32_t kTracedSteps = 64;
 
-Gpus chosenGpus(const Params& params, uint32_t present) {
-  Gpus gpus = numbersIn(params.text("devices"), "devices");
-  if (gpus.empty()) {
-    const int64_t count = params.has("gpus") ? params.integer("gpus") : present;
-    if (count > present) {
-      throw InputError("gpus is ", count, ", but the node has only ", present, "; use 1 to ",
-                       present);
-    }
-    gpus.resize(count);
-    std::iota(gpus.begin(), gpus.end(), 0);
-  } else if (params.has("gpus") && params.integer("gpus") != static_cast<int64_t>(gpus.size())) {
-    throw InputError("gpus is ", params.text("gpus"), ", but devices lists ", gpus.size(),
-                     "; give one of the two");
-  }
-  for (const Address gpu : gpus) {
-    if (gpu >= present) {
-      throw InputError("devices has GPU ", gpu, ", but the node has only ", present, "; use 0 to ",
-                       present - 1);
-    }
-    if (std::count(gpus.begin(), gpus.end(), gpu) > 1) {
-      throw InputError("devices has GPU ", gpu, " twice; list each once");
-    }
-  }
-  return gpus;
-}
-
 std::string labelOf(const Step& step) {
   if (!step.receives) return "send";
   if (step.contributes) return step.sends ? "reduce and send" : "reduce";
@@ -78,7 +52,7 @@ Driver::Driver(Context& context, Params params, bool thread_per_gpu)
     : context_(context),
       params_(std::move(params)),
       wiring_(params_),
-      gpus_(chosenGpus(params_, wiring_.gpuCount())),
+      gpus_(chosenGpus(params_)),
       thread_per_gpu_(thread_per_gpu),
       call_time_(context.timeBase().ticks(params_.number("call_time"))),
       awaited_(wiring_.gpuCount()) {
@@ -119,9 +93,10 @@ void Driver::startRounds() {
 void Driver::takeDone(Address gpu, Done& done) {
   const Work& work = work_.at(done.mark.id);
   activities_.add(work.activity, done);
+  rounds_.back().path = done.path;
   if (work.activity == Activity::Kernel) compute_[gpu] += done.end - done.start;
   for (Piece& piece : done.kept) {
-    // The node stands for all that should have contributed.
+    // For the checksum, this GPU counts as every node of the sum.
     if (work.tally != 0 && piece.tally == work.tally) piece.sources = uint64_t{1} << gpu;
   }
   if (work.collective) {
@@ -150,6 +125,7 @@ void Driver::launch(Address gpu, Command command) {
 void Driver::launchToo(Address gpu, Command command) {
   work_.at(command.mark.id).activity = activityOf(command);
   if (isTraced()) command.traced_steps = kTracedSteps;
+  command.path.add(Limit::CallTime, threadOf(gpu));
   ++awaited_;
   context_.send(gpu, std::make_unique<Command>(std::move(command)), threadOf(gpu));
 }
@@ -190,18 +166,16 @@ void Driver::requireRoom(double bytes) const {
                    memory_capacity_ / 0x1p30, " GiB; use less, or raise memory_capacity");
 }
 
-std::vector<uint64_t> Driver::sizes() const {
-  const auto most = static_cast<uint64_t>(params_.number("size"));
-  uint64_t size =
-      params_.has("min_size") ? static_cast<uint64_t>(params_.number("min_size")) : most;
-  if (size > most) {
-    throw InputError("min_size is '", params_.text("min_size"), "', but must be at most size, '",
-                     params_.text("size"), "'");
+void Driver::reportWrongBytes(Results& results) const {
+  for (const Round& round : rounds_) {
+    results.mustBeZero(
+        "gpu_wrong_bytes", round.wrong_bytes,
+        "a collective left a GPU with values that were missing, or not summed exactly once");
   }
-  std::vector<uint64_t> all;
-  for (; size < most; size *= 2) all.push_back(size);
-  all.push_back(most);
-  return all;
+}
+
+std::string Driver::reportLimit(const Round& round, Results& results) const {
+  return round.path.report(results, name(), context_.timeBase());
 }
 
 void Driver::finish(Results& results) {
@@ -221,6 +195,54 @@ void Driver::finish(Results& results) {
 void Driver::serialize(Archive& archive) {
   archive(memory_capacity_, awaited_, rounds_, round_start_, last_id_, work_, threads_free_,
           compute_, activities_, timeline_);
+}
+
+Gpus chosenGpus(const Params& params) {
+  const uint32_t present = Wiring(params).gpuCount();
+  Gpus gpus = numbersIn(params.text("devices"), "devices");
+  if (gpus.empty()) {
+    const int64_t count = params.has("gpus") ? params.integer("gpus") : present;
+    if (count > present) {
+      throw InputError("gpus is ", count, ", but the node has only ", present, "; use 1 to ",
+                       present);
+    }
+    gpus.resize(count);
+    std::iota(gpus.begin(), gpus.end(), 0);
+  } else if (params.has("gpus") && params.integer("gpus") != static_cast<int64_t>(gpus.size())) {
+    throw InputError("gpus is ", params.text("gpus"), ", but devices lists ", gpus.size(),
+                     "; give one of the two");
+  }
+  for (const Address gpu : gpus) {
+    if (gpu >= present) {
+      throw InputError("devices has GPU ", gpu, ", but the node has only ", present, "; use 0 to ",
+                       present - 1);
+    }
+    if (std::count(gpus.begin(), gpus.end(), gpu) > 1) {
+      throw InputError("devices has GPU ", gpu, " twice; list each once");
+    }
+  }
+  return gpus;
+}
+
+bool hasSeveralGpus(const Params& params) { return chosenGpus(params).size() > 1; }
+
+std::vector<uint64_t> chosenSizes(const Params& params) {
+  const auto most = static_cast<uint64_t>(params.number("size"));
+  uint64_t size = params.has("min_size") ? static_cast<uint64_t>(params.number("min_size")) : most;
+  if (size > most) {
+    throw InputError("min_size is '", params.text("min_size"), "', but must be at most size, '",
+                     params.text("size"), "'");
+  }
+  std::vector<uint64_t> all;
+  for (; size < most; size *= 2) all.push_back(size);
+  all.push_back(most);
+  return all;
+}
+
+void writeWays(const std::set<std::string>& ways, std::ostream& out) {
+  out << '[';
+  for (const std::string& way : ways) out << (way == *ways.begin() ? "" : ",") << std::quoted(way);
+  out << ']';
 }
 
 std::string column(double value, int width, int decimals) {

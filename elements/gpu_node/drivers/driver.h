@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,7 @@ class Driver : public Model {
     /// Of the GPU that ran kernels for longest.
     double compute_s = 0;
     TimeSplit split;
+    CriticalPath path;
     uint64_t checked_bytes = 0;
     uint64_t wrong_bytes = 0;
   };
@@ -60,8 +62,10 @@ class Driver : public Model {
   Command hostCopy(Address gpu, uint64_t bytes, bool to_host) const;
   /// Throws InputError unless a buffer of the parameter `size` fits in each GPU.
   void requireRoom(double bytes) const;
-  /// From `min_size`, doubling, to `size`.
-  std::vector<uint64_t> sizes() const;
+  /// Fails the run if any collective has left a wrong result.
+  void reportWrongBytes(Results& results) const;
+  /// Stores the round's critical path in a table. Returns a line that names what limits it.
+  std::string reportLimit(const Round& round, Results& results) const;
 
   const std::string& name() const { return context_.name(); }
   const Params& params() const { return params_; }
@@ -115,6 +119,14 @@ class Driver : public Model {
   Activities activities_;
   std::vector<Span> timeline_;
 };
+
+/// The GPUs that a driver's parameters choose, by rank.
+Gpus chosenGpus(const Params& params);
+bool hasSeveralGpus(const Params& params);
+/// From a driver's `min_size`, doubling, to its `size`.
+std::vector<uint64_t> chosenSizes(const Params& params);
+/// Answers a tool that asks which ways a driver's data would take, with a list in JSON.
+void writeWays(const std::set<std::string>& ways, std::ostream& out);
 
 /// As `printf` would print a number, for tables of fixed width.
 std::string column(double value, int width, int decimals);

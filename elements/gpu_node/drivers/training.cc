@@ -16,12 +16,17 @@ constexpr double kUpdateFlop = 4;
 }  // namespace
 
 Element Training::describe(std::string help, const std::vector<Param>& params,
-                           std::vector<MeasureInfo> metrics) {
+                           std::vector<MeasureInfo> metrics,
+                           Library::Use (*use_of)(const Params&)) {
+  const auto has_team = [use_of](const Params& given) {
+    return hasSeveralGpus(given) || use_of(given).crosses_nodes;
+  };
   metrics.insert(
       metrics.end(),
       {{"gpu_memory_needed_bytes", "B", "On the fullest GPU."},
        {"gpu_out_of_memory", "", "1 if a GPU needs more memory than it has, and else 0."},
-       {"gpu_wrong_bytes", "B", "Of gradients that were not summed exactly once. Always 0."}});
+       {"gpu_wrong_bytes", "B",
+        "Of gradients that were not summed exactly once. Any fails the run."}});
   return Driver::describe(
       std::move(help),
       std::vector{
@@ -31,10 +36,13 @@ Element Training::describe(std::string help, const std::vector<Param>& params,
                       "parameters is the input, which comes from the host."),
           Param::integer("batch", "256", "Samples in an iteration.").atLeast("1").atMost("1e9"),
           Param::choice("scaling", {"strong", "weak"}, "strong",
-                        "strong divides the batch among the GPUs; weak gives it to each."),
-          Param::flag("overlap", "off", "Sum the gradients during the backward pass."),
+                        "strong divides the batch among the GPUs; weak gives it to each.")
+              .needs("2 or more GPUs", has_team),
+          Param::flag("overlap", "off", "Sum the gradients during the backward pass.")
+              .needs("2 or more GPUs", has_team),
           Param::quantity("bucket_size", "B", "4MiB",
-                          "With overlap, an all-reduce starts once this much is ready."),
+                          "An all-reduce starts once this much is ready.")
+              .needs("overlap", [](const Params& given) { return given.flag("overlap"); }),
           Param::quantity("value_size", "B", "4B", "Of a parameter and of an activation.")
               .positive()
               .atMost("16B"),
@@ -43,8 +51,21 @@ Element Training::describe(std::string help, const std::vector<Param>& params,
                         "for a framework's workspace.")
               .positive()
               .atMost("100")} +
-          params + Library::params(),
+          params + Library::params(use_of),
       metrics);
+}
+
+std::vector<Collective> Training::collectivesOf(const Params& params, Operation operation,
+                                                size_t parts) {
+  const Gpus gpus = chosenGpus(params);
+  if (gpus.size() == 1) return {};
+  double parameters = 0;
+  for (const Layer& layer : parseLayers(params.text("layers"))) parameters += layer.parameters;
+  // The limit keeps the conversion defined for a model that no GPU could hold.
+  const double bytes = std::min(std::ceil(parameters * params.number("value_size")), 0x1p62);
+  const uint64_t largest = divideUp(static_cast<uint64_t>(bytes), parts);
+  const uint64_t smallest = params.flag("overlap") ? 1 : static_cast<uint64_t>(bytes) / parts;
+  return {{operation, smallest, gpus, gpus.front()}, {operation, largest, gpus, gpus.front()}};
 }
 
 Training::Training(Context& context, const Params& params, size_t nodes)

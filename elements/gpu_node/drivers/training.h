@@ -12,9 +12,13 @@ namespace orrery::gpu_node {
 /// Data-parallel training with a host thread for each GPU: what one node and a cluster share.
 class Training : public Driver {
  public:
-  /// `params` must have the flag `curve`.
+  /// `params` must have the flag `curve`. `use_of` says what the driver asks of the library.
   static Element describe(std::string help, const std::vector<Param>& params,
-                          std::vector<MeasureInfo> metrics);
+                          std::vector<MeasureInfo> metrics, Library::Use (*use_of)(const Params&));
+  /// The smallest and the largest collective that an iteration may run within a node, if each sum
+  /// is divided into `parts`.
+  static std::vector<Collective> collectivesOf(const Params& params, Operation operation,
+                                               size_t parts = 1);
 
  protected:
   enum : uint8_t { ComputeStream, GradientStream, InputStream, NetworkStream, ResultStream };

@@ -13,11 +13,10 @@ from orrery.gpu_node.options import (
     machine_from,
     params_from,
 )
-from orrery.gpu_node.presets import LIBRARIES, MACHINES, machine_with
+from orrery.gpu_node.presets import MACHINES, machine_with
 from orrery.gpu_node.topology import read_topology
 
 __all__ = [
-    "LIBRARIES",
     "MACHINES",
     "Layer",
     "Machine",

@@ -11,13 +11,14 @@ from orrery.gpu_node.layers import Layer, layers_text
 from orrery.gpu_node.machine import Wiring
 from orrery.gpu_node.networks import network_named
 from orrery.gpu_node.node import Node
-from orrery.gpu_node.presets import library_named
 from orrery.machine.job import Allocation, Job
 from orrery.workload.jobs import Hosted, listed
 from orrery.workload.trace import NO_PARENT, Context
 
 DRIVER = "gpu_cluster_trainer"
 MOST_NODES = 4096
+#: Parameters of the driver that the job sets, with the field that each follows from.
+_FROM_FIELDS = {"layers": "network", "nodes": "nodes", "nic_gpus": "nics"}
 
 
 @dataclass(kw_only=True)
@@ -45,9 +46,23 @@ class Training(Job):
             raise InputError(f"nodes is {self.nodes}, but {self.name} needs 1 to {MOST_NODES}")
         if self.nics < 1:
             raise InputError(f"nics is {self.nics}, but each node of {self.name} needs 1 or more")
+        if self.node_kind != "gpu":
+            raise InputError(f"node_kind of {self.name} is '{self.node_kind}', but must be gpu")
+        for name, source in _FROM_FIELDS.items():
+            if name in self.params:
+                raise InputError(
+                    f"params of {self.name} has {name}; set the field {source} instead"
+                )
+        for name in ("iterations", "library"):
+            own = getattr(self, name)
+            if own not in (getattr(Training, name), self.params.get(name, own)):
+                raise InputError(f"{self.name} has {name} as a field and in params; give one")
 
     def node_count(self) -> int:
         return self.nodes * self.nics
+
+    def uses_network(self) -> bool:
+        return self.nodes > 1
 
     def contexts(self) -> list[Context]:
         """A message is named after the layer whose gradients its slice starts in."""
@@ -59,10 +74,12 @@ class Training(Job):
 
     def attach(self, allocation: Allocation) -> list[Hosted]:
         system, job = allocation.system, f"job{allocation.index}"
+        if self.nodes == 1 and self.nics > 1:
+            system.refuse("2 or more nodes", nics=self.nics)
         nic_gpus = self._nic_gpus(allocation.gpu.wiring)
         drivers = {
             "print_table": False,
-            **library_named(self.library),
+            "library": self.library,
             "iterations": self.iterations,
             **self.params,
             "layers": layers_text(self._layers),

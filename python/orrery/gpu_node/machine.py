@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from orrery.errors import InputError
+from orrery.options import no_effect
 
 MOST_GPUS = 64
 
@@ -21,6 +22,12 @@ PARTS = {
     "socket_link": "gpu_socket_link",
 }
 
+#: The wiring, the job and the monitor set these parameters of the parts.
+WIRING_PARAMS = (
+    "address routes count part pcie_peers placement rank first_rank first_context traffic_class "
+    "seed sample_one_in sampling sample_only sample_cost"
+)
+
 Parts = Mapping[str, Mapping[str, object]]
 
 
@@ -32,6 +39,8 @@ class Wiring:
     nvlinks: Mapping[tuple[int, int], int] = field(default_factory=dict)
     #: From each GPU to an NVSwitch.
     nvswitch_links: int = 0
+    #: For a GPU of which some of those links are down, how many are.
+    links_down: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def gpus(self) -> int:
@@ -40,17 +49,32 @@ class Wiring:
     @property
     def most_nvlinks(self) -> int:
         """Of any one GPU."""
-        return self.nvswitch_links + max(
-            sum(count for pair, count in self.nvlinks.items() if gpu in pair)
+        return max(
+            self.links_to_switch(gpu) + sum(n for pair, n in self.nvlinks.items() if gpu in pair)
             for gpu in range(self.gpus)
         )
 
+    def links_to_switch(self, gpu: int) -> int:
+        return self.nvswitch_links - self.links_down.get(gpu, 0)
+
+    def lacks(self, part: str) -> str | None:
+        """What the node would need in order to have that part, or None if it has it."""
+        wanted = {
+            "nvlink": ("NVLinks", self.most_nvlinks > 0),
+            "nvswitch": ("an NVSwitch", self.nvswitch_links > 0),
+            "pcie_switch": ("a PCIe switch", any(len(path) > 1 for path in self.pcie_paths)),
+            "socket_link": ("GPUs on two sockets", any(path[0] for path in self.pcie_paths)),
+        }
+        what, is_present = wanted.get(part, ("", True))
+        return None if is_present else f"a node with {what}"
+
     def params(self) -> dict[str, object]:
         """As a driver takes it."""
+        to_switch = map(self.links_to_switch, range(self.gpus))
         return {
             "pcie_paths": ";".join(",".join(map(str, path)) for path in self.pcie_paths),
             "nvlinks": ";".join(f"{a},{b},{count}" for (a, b), count in self.nvlinks.items()),
-            "nvswitch_links": self.nvswitch_links,
+            "nvswitch_links": ",".join(map(str, to_switch)),
         }
 
 
@@ -62,6 +86,15 @@ class Machine:
     parts: Parts = field(default_factory=dict)
     #: Whether such hardware has been compared with measurements.
     validated: bool = False
+    #: What was assumed in making it, which every run on it repeats.
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for part, params in self.parts.items():
+            if part not in PARTS:
+                raise InputError(f"there is no part '{part}'; choose from {', '.join(PARTS)}")
+            for name in set(params) & set(WIRING_PARAMS.split()):
+                raise InputError(f"{part}.{name} follows from the wiring or the job; change those")
 
     @property
     def caption(self) -> str:
@@ -73,9 +106,13 @@ class Machine:
 
     def changed(self, **parts: Mapping[str, object]) -> "Machine":
         """For example, ``changed(nvlink={"bandwidth": "25GB/s"})``."""
-        if unknown := set(parts) - set(PARTS):
-            raise InputError(f"there is no part '{min(unknown)}'; choose from {', '.join(PARTS)}")
-        merged = {part: {**self.parts.get(part, {}), **parts.get(part, {})} for part in PARTS}
+        for part in parts:
+            if needs := self.wiring.lacks(part):
+                raise no_effect(part, needs)
+        merged = {
+            part: {**self.parts.get(part, {}), **parts.get(part, {})}
+            for part in {**self.parts, **parts}
+        }
         return replace(self, parts=merged)
 
     def without_nvlink(self) -> "Machine":

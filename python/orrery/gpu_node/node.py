@@ -7,7 +7,6 @@ from typing import Any
 
 from orrery.errors import InputError
 from orrery.gpu_node.machine import MOST_GPUS, PARTS, Machine
-from orrery.gpu_node.presets import library_named
 from orrery.system import Component, System
 
 #: Inside a NIC, from its PCIe port. A round figure. It also lets SST put the NIC in the partition
@@ -39,7 +38,11 @@ class Node:
         self._system = system
         self._place = place
         self._links: list[dict[str, Any]] = []
-        self.gpus = [self._add(f"gpu{gpu}", "gpu", address=gpu) for gpu in range(wiring.gpus)]
+        cut_off = ",".join(str(gpu) for gpu in wiring.links_down if not wiring.links_to_switch(gpu))
+        self.gpus = [
+            self._add(f"gpu{gpu}", "gpu", address=gpu, pcie_peers=cut_off or None)
+            for gpu in range(wiring.gpus)
+        ]
         self._nic_gpus = nic_gpus
         self.nics: list[Component] = []
         self._add_nvlinks()
@@ -51,6 +54,8 @@ class Node:
             "links": self._links,
         }
         system.facts.setdefault("gpu_node", {})[name] = facts
+        for warning in machine.warnings:
+            system.warn(warning)
 
     @property
     def title(self) -> str:
@@ -58,7 +63,7 @@ class Node:
 
     def time_collective(self, library: str = "nccl2", **params: Any) -> Component:
         """Drive the node with ``orrery.gpu_collective_test``."""
-        return self.drive("gpu_collective_test", {**library_named(library), **params})
+        return self.drive("gpu_collective_test", {"library": library, **params})
 
     def time_copies(self, **params: Any) -> Component:
         """Drive the node with ``orrery.gpu_copy_test``."""
@@ -66,7 +71,7 @@ class Node:
 
     def train(self, library: str = "nccl2", **params: Any) -> Component:
         """Drive the node with ``orrery.gpu_trainer``."""
-        return self.drive("gpu_trainer", {**library_named(library), **params})
+        return self.drive("gpu_trainer", {"library": library, **params})
 
     def drive(self, element: str, params: dict[str, Any], shared: str | None = None) -> Component:
         """Add a driver, and link it to every GPU."""
@@ -81,11 +86,11 @@ class Node:
             self._system.link((driver, f"gpu{address}"), (gpu, "driver"), self._system.timebase)
         return driver
 
-    def _add(self, name: str, part: str, **params: object) -> Component:
+    def _add(self, name: str, part: str, /, **params: object) -> Component:
         given = {**self.machine.params_of(part), **params}
         return self._system.add(f"{self.name}.{name}", PARTS[part], given, place=self._place)
 
-    def _join(self, part: str, a: tuple[str, str], b: tuple[str, str], **params: object) -> None:
+    def _join(self, part: str, a: tuple[str, str], b: tuple[str, str], /, **params: object) -> None:
         """Put a link between two devices' ports. It has the latency, so theirs is one tick."""
         link = self._add(f"{part}.{a[0]}_{b[0]}", part, **params)
         for side, (device, port) in (("a", a), ("b", b)):
@@ -104,7 +109,8 @@ class Node:
             self._add("nvswitch", "nvswitch", routes=",".join(map(str, range(wiring.gpus))))
             for gpu in range(wiring.gpus):
                 ends = (f"gpu{gpu}", "nvswitch"), ("nvswitch", f"port{gpu}")
-                self._join("nvlink", *ends, count=wiring.nvswitch_links)
+                if count := wiring.links_to_switch(gpu):
+                    self._join("nvlink", *ends, count=count)
 
     def _add_pcie(self) -> None:
         paths = self.machine.wiring.pcie_paths
@@ -136,9 +142,11 @@ class Node:
         def end(device: str, other: str) -> tuple[str, str]:
             return device, f"port{ports[device].index(other)}" if device in ports else "pcie"
 
+        # A root link that inherits its rate and latency is named after the part that sets them.
+        has_own = {"bandwidth", "latency"} & set(self.machine.parts.get("root_link", {}))
         for child, parent in parents.items():
             part = "root_link" if parent in sockets else "pcie_link"
-            self._join(part, end(child, parent), end(parent, child))
+            self._join(part, end(child, parent), end(parent, child), part=part if has_own else None)
         for a, b in combinations(sockets, 2):
             self._join("socket_link", end(a, b), end(b, a))
 

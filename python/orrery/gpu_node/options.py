@@ -2,28 +2,28 @@
 """The command-line options of a GPU node and its drivers."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from orrery.config import Parser
 from orrery.errors import InputError
+from orrery.gpu_node.hardware_options import (
+    add_hardware_options,
+    with_hardware_options,
+)
 from orrery.gpu_node.layers import Layer, read_layers
-from orrery.gpu_node.machine import PARTS, Machine
+from orrery.gpu_node.machine import Machine
 from orrery.gpu_node.networks import network_named
-from orrery.gpu_node.presets import GPU_MODELS, LIBRARIES, MACHINES, machine_with
+from orrery.gpu_node.presets import GPU_MODELS, MACHINES, machine_with
 from orrery.gpu_node.topology import read_topology
 from orrery.native import declared_params
+from orrery.options import Options
 
-_GPU_OPTIONS = ("flop_rate", "memory_bandwidth", "memory_capacity", "chunk_size")
 _LIBRARY_OPTIONS = (
-    "rings slice broadcast_slice reduce_slice slots setup_latency step_latency low_latency_limit "
-    "low_latency_slice low_latency_bandwidth"
+    "library algorithm tree_limit rings slice broadcast_slice reduce_slice slots setup_latency "
+    "step_latency low_latency_limit low_latency_slice low_latency_bandwidth"
 )
 _TRAINING_OPTIONS = "batch scaling curve overlap bucket_size value_size activation_copies"
-#: The builders and the monitor set these.
-_WIRING_PARAMS = (
-    "address routes count placement rank first_rank first_context traffic_class seed "
-    "sample_one_in sampling sample_only sample_cost"
-)
 
 
 def add_options(parser: Parser) -> None:
@@ -39,40 +39,12 @@ def add_options(parser: Parser) -> None:
         choices=GPU_MODELS,
         help="For a topology. Default: the oldest with enough NVLinks.",
     )
-    node.add_argument(
-        "--nvlink",
-        choices=["on", "off"],
-        default="on",
-        help="off leaves the NVLinks out, to show what they are worth.",
-    )
-    parser.add_parameters("gpu_copy_test", ["gpus", "devices"], "the node")
-
-    title = "hardware (unset, the node's own)"
-    parser.add_parameters("gpu", _GPU_OPTIONS, title, **dict.fromkeys(_GPU_OPTIONS))
-    parser.add_parameters("gpu_copy_test", ["call_time"], title, call_time=None)
-    hardware = parser.section(title)
-    hardware.add_argument("--nvlink-bandwidth", metavar="RATE", help="Of one link, each way.")
-    hardware.add_argument("--pcie-bandwidth", metavar="RATE", help="The same for PCIe.")
-    hardware.add_argument(
-        "--set",
-        action="append",
-        metavar="PART.NAME=VALUE",
-        help=f"Any other parameter, such as nvlink.latency=1us. The parts: {', '.join(PARTS)}.",
-    )
+    parser.add_parameters("gpu_trainer", ["gpus", "devices"], "the node")
+    add_hardware_options(parser)
 
 
 def add_library_options(parser: Parser) -> None:
-    title = "the library (unset, its own)"
-    parser.section(title).add_argument(
-        "--library",
-        type=str.lower,
-        choices=LIBRARIES,
-        default="nccl2",
-        help="nccl1 has one ring in PCIe order, nccl2 all that NVLink allows. Default: nccl2.",
-    )
-    parser.add_parameters("gpu_collective_test", ["algorithm", "tree_limit"], title)
-    names = _LIBRARY_OPTIONS.split()
-    parser.add_parameters("gpu_collective_test", names, title, **dict.fromkeys(names))
+    parser.add_parameters("gpu_collective_test", _LIBRARY_OPTIONS.split(), "the library")
 
 
 def add_training_options(parser: Parser, element: str, **defaults: object) -> None:
@@ -92,46 +64,40 @@ def layers_from(options: argparse.Namespace) -> list[Layer]:
     return network_named(options.network)
 
 
-def machine_from(options: argparse.Namespace) -> Machine:
-    """The machine that the options stand for, with its file read."""
-    if options.topology is not None:
-        if options.node:
-            raise InputError("--node and --topology both give the wiring; use one of them")
-        links = GPU_MODELS[options.gpu_model].nvlinks if options.gpu_model else None
-        wiring = read_topology(options.topology, links)
-        machine = machine_with(options.topology, wiring, options.gpu_model)
-    elif options.gpu_model:
-        raise InputError("--gpu-model applies only with --topology")
-    else:
+def machine_from(options: Options, driver: str | None = None) -> Machine:
+    """The machine that the options stand for, with its file read.
+
+    With the element that will drive it, options are refused for hardware that the run leaves idle.
+    """
+    if options.topology is None:
+        options.refuse("--topology", "gpu_model")
         options.node = options.node or "dgx1"
         machine = MACHINES[options.node]
+    elif options.node:
+        raise InputError("--node and --topology both give the wiring; use one of them")
+    else:
+        machine = _machine_in(options.topology, options.gpu_model)
+    params = params_from(options, driver) if driver else {}
+    return with_hardware_options(machine, options, driver, params)
 
-    settings = [
-        *(("gpu", name, getattr(options, name)) for name in _GPU_OPTIONS),
-        ("nvlink", "bandwidth", options.nvlink_bandwidth),
-        ("pcie_link", "bandwidth", options.pcie_bandwidth),
-        *map(_setting, options.set or []),
+
+def _machine_in(path: str, gpu_model: str | None) -> Machine:
+    wiring = read_topology(path, GPU_MODELS[gpu_model].nvlinks if gpu_model else None)
+    machine = machine_with(path, wiring, gpu_model)
+    warnings = [
+        f"{path} shows GPU {gpu} with only {wiring.links_to_switch(gpu)} of "
+        f"{wiring.nvswitch_links} links to the NVSwitch."
+        for gpu in wiring.links_down
     ]
-    for part, name, value in settings:
-        if value is not None:
-            machine = machine.changed(**{part: {name: value}})
-    return machine if options.nvlink == "on" else machine.without_nvlink()
-
-
-def _setting(text: str) -> tuple[str, str, str]:
-    key, _, value = text.partition("=")
-    part, _, name = key.strip().replace("-", "_").partition(".")
-    if part not in PARTS or not value:
-        raise InputError(
-            f"--set is '{text}', but must be PART.NAME=VALUE with a part of {', '.join(PARTS)}"
+    if not gpu_model:
+        warnings.append(
+            f"{path} does not name its GPUs, so the run takes the oldest model that fits its "
+            "NVLinks. Set --gpu-model."
         )
-    known = [one for one in declared_params(PARTS[part]) if one not in _WIRING_PARAMS.split()]
-    if name not in known:
-        raise InputError(f"--set is '{text}', but the parameters of {part} are {', '.join(known)}")
-    return part, name, value
+    return replace(machine, warnings=tuple(warnings))
 
 
 def params_from(options: argparse.Namespace, element: str) -> dict[str, Any]:
-    """The options that are set and belong to a driver, with the library if there is one."""
-    names = [*declared_params(element), "library"]
+    """The options that are set and belong to a driver. The builders give it layers and nodes."""
+    names = (name for name in declared_params(element) if name not in ("layers", "nodes"))
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""GPUs, machines and libraries. What is not set here is a default of the elements, a P100's."""
+"""GPUs and machines. What is not set here is a default of the elements, a P100's."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,6 +14,12 @@ class GpuModel:
     #: With the host that such a GPU usually has.
     parts: Parts
     validated: bool = False
+    takes_nvswitch: bool = False
+
+    def fits(self, wiring: Wiring) -> bool:
+        return self.nvlinks >= wiring.most_nvlinks and (
+            self.takes_nvswitch or not wiring.nvswitch_links
+        )
 
 
 # A Broadwell's root complex moves cache lines. Calibrated on the GX8's copy between its switches.
@@ -31,7 +37,8 @@ def _later_gpu(links: int, flop_rate: str, peak_gb_s: int, capacity: str, host: 
         "load_bandwidth": "40GB/s",
         "in_flight": f"{128 * links}KiB",
     }
-    return GpuModel(links, {**host, "gpu": gpu, "nvlink": {"bandwidth": "25GB/s"}})
+    parts = {**host, "gpu": gpu, "nvlink": {"bandwidth": "25GB/s"}}
+    return GpuModel(links, parts, takes_nvswitch=True)
 
 
 def _later_host(pcie: str, memory: str) -> Parts:
@@ -51,12 +58,21 @@ GPU_MODELS = {
     "a100": _later_gpu(12, "19.5TFLOP/s", 1555, "40GiB", _later_host("31.508GB/s", "204.8GB/s")),
     "h100": _later_gpu(18, "67TFLOP/s", 3350, "80GiB", _later_host("63.015GB/s", "307.2GB/s")),
 }
+MOST_NVLINKS = max(model.nvlinks for model in GPU_MODELS.values())
 
 
 def machine_with(title: str, wiring: Wiring, gpu_model: str | None = None) -> Machine:
     """Without ``gpu_model``, the oldest that has enough NVLinks."""
-    enough = (name for name, model in GPU_MODELS.items() if model.nvlinks >= wiring.most_nvlinks)
-    name = gpu_model or next(enough, "h100")
+    fitting = [name for name, model in GPU_MODELS.items() if model.fits(wiring)]
+    needed = f"{title} has a GPU with {wiring.most_nvlinks} NVLinks"
+    needed += " to an NVSwitch" * bool(wiring.nvswitch_links)
+    if not fitting:
+        raise InputError(f"{needed}, but no model has more than {MOST_NVLINKS}")
+    name = gpu_model or fitting[0]
+    if name not in fitting:
+        raise InputError(
+            f"{needed}, which the model {name} cannot have; use {' or '.join(fitting)}"
+        )
     model = GPU_MODELS[name]
     return Machine(f"{title} ({name.upper()})", wiring, model.parts, model.validated)
 
@@ -78,26 +94,3 @@ MACHINES = {
     ),
     "dgx-a100": machine_with("DGX A100", Wiring(_PAIRS, {}, 12)),
 }
-
-#: The two latencies, and the limit and bandwidth of the low-latency protocol, are calibrated on
-#: Tartan's all-reduce.
-LIBRARIES: dict[str, dict[str, object]] = {
-    # NCCL 1.3 has a buffer of 2 MiB, which it cuts in 4 slices, or in 8 for broadcast.
-    "nccl1": {
-        "rings": "pcie",
-        "slice": "512KiB",
-        "broadcast_slice": "256KiB",
-        "reduce_slice": "512KiB",
-        "low_latency_limit": "0B",
-    },
-    # NCCL 2.3 runs two thread blocks on a ring, each with slices of 1 MiB, and has low-latency
-    # slices of 4 KiB. Those of broadcast and reduce are calibrated on Tartan's curves for them.
-    # All these are the elements' defaults.
-    "nccl2": {},
-}
-
-
-def library_named(name: str) -> dict[str, object]:
-    if name not in LIBRARIES:
-        raise InputError(f"there is no library '{name}'; choose from {', '.join(LIBRARIES)}")
-    return LIBRARIES[name]

@@ -44,6 +44,8 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         ):
             if rows := _rows(run, table, name):
                 add(page, rows)
+        if limits := _rows(run, "gpu_limits", name):
+            _add_limits(page, limits)
         _add_wiring(page, run, node)
         if hops := _rows(run, "gpu_rings", name):
             page.heading("Rings")
@@ -151,7 +153,7 @@ def _add_training(page: Page, rows: Rows) -> None:
         page.tiles(
             {
                 f"samples a second on {last['gpus']} GPUs": readable(last["samples_per_s"]),
-                "scaling efficiency": f"{last['efficiency']:.0%}",
+                **_efficiency_tile(rows, "GPUs"),
                 "of an iteration is waiting": f"{1 - last['compute_s'] / last['time_s']:.0%}",
                 **memory,
             }
@@ -170,10 +172,9 @@ def _add_cluster(page: Page, rows: Rows) -> None:
             f"samples a second on {last['nodes']} nodes": readable(last["samples_per_s"]),
             "of an iteration waits for the network": f"{last['network_s'] / last['time_s']:.0%}",
         }
-        if len(ran) > 1:
-            tiles["scaling efficiency"] = f"{last['efficiency']:.0%}"
+        tiles |= _efficiency_tile(rows, "nodes")
         if limited := [row for row in ran if row["network_s"] > row["compute_s"] + row["memory_s"]]:
-            tiles["or more: the network takes longer than the kernels"] = (
+            tiles["or more: the ring across nodes takes longer than the kernels"] = (
                 f"{limited[0]['nodes']} nodes"
             )
         page.tiles(tiles)
@@ -195,6 +196,29 @@ def _add_cluster(page: Page, rows: Rows) -> None:
     page.text(
         "The all-reduce runs in the node and over the network, and counts where no kernel hides "
         "it. The wiring and the timeline below are those of the first node."
+    )
+
+
+def _efficiency_tile(rows: Rows, unit: str) -> dict[str, str]:
+    """Nothing, unless a smaller size ran too."""
+    ran = [row for row in rows if not row["out_of_memory"]]
+    if len(ran) < 2:
+        return {}
+    base = ran[0][unit.lower()]
+    return {
+        "scaling efficiency" + f" from {base} {unit}" * (base > 1): f"{ran[-1]['efficiency']:.0%}"
+    }
+
+
+def _add_limits(page: Page, rows: Rows) -> None:
+    page.heading(f"Limited by {rows[0]['parameter']}")
+    page.text(
+        "The time that each parameter adds to the critical path, at the largest size. Improving a "
+        "parameter gains at most its share."
+    )
+    page.table(
+        ("Parameter", "Time (µs)", "Share (%)"),
+        [(row["parameter"], row["time_s"] * 1e6, 100 * row["share"]) for row in rows],
     )
 
 

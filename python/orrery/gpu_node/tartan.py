@@ -1,9 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Bus bandwidths of NCCL on the 8 GPUs of a DGX-1, from the Tartan suite.
+"""NCCL on a DGX-1, as Ang Li et al. measured it (github.com/uuudown/Tartan, MIT licence).
 
-Measured by Ang Li et al. (github.com/uuudown/Tartan, MIT licence). Each curve is in GB/s. It starts
-at its first size with 0.1 GB/s or more, and the size doubles up to 1 GiB.
+Each curve is the bus bandwidth on all 8 GPUs, in GB/s. It starts at its first size with 0.1 GB/s or
+more, and the size doubles up to 1 GiB.
 """
+
+#: The bus bandwidth of NCCL 2's all-reduce of 1 GiB in GB/s, by the number of GPUs from the first.
+LARGEST_ALL_REDUCE = {2: 17.28, 4: 52.09, 5: 5.57}
+
+#: The time of a collective of 8 bytes, by the number of GPUs.
+LATENCIES_US = {
+    ("nccl1", "broadcast"): {2: 18, 4: 18, 8: 35},
+    ("nccl2", "allreduce"): {2: 20, 4: 26, 8: 47},
+    ("nccl2", "broadcast"): {2: 11, 4: 23, 8: 47},
+    ("nccl2", "reduce"): {2: 12, 4: 23, 8: 45},
+    ("nccl2", "allgather"): {2: 12, 4: 22, 8: 45},
+    ("nccl2", "reducescatter"): {2: 17, 4: 22, 8: 47},
+}
 
 LARGEST = 2**30
 

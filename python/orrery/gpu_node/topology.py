@@ -9,6 +9,7 @@ from pathlib import Path
 
 from orrery.errors import InputError
 from orrery.gpu_node.machine import MOST_GPUS, Wiring
+from orrery.gpu_node.presets import MOST_NVLINKS
 from orrery.textfiles import error_at, read_lines
 
 # How far up the PCIe tree a path goes. SOC is the old name of SYS, and PSB a switch on a card.
@@ -23,9 +24,12 @@ _REACH = {
     "SOC": _BEYOND,
 }
 _LABEL = re.compile("|".join(["X", r"NV[1-9]\d?", *_REACH]))
+# A label of four letters fills its column, so a paste that loses tabs runs it into the next one.
+_RUN_TOGETHER = re.compile(rf"((?:{_LABEL.pattern})+)(\d+-\d+|N/A)?")
+# What the matrix of ``nvidia-smi topo -p2p`` holds, which people often paste beside this one.
+_PEER_STATUSES = frozenset(["OK", "CNS", "GNS", "TNS", "NS", "U", "DR"])
 # A colour code, whether its escape character survived, was spelt out or was lost.
 _COLOUR = re.compile(r"(\x1b|\^\[|\\033|\\x1b|\\e|\u241b|\ufffd)?\[[\d;]*m")
-_MOST_LINKS_OF_ANY_GPU = 18
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,17 @@ class _Row:
     #: The CPUs and memory near the GPU.
     rest: list[str]
 
+    @property
+    def affinity(self) -> str | None:
+        """The first range of CPUs near the GPU, if the row gives any."""
+        return self.rest[0] if self.rest and self.rest[0][0].isdigit() else None
+
 
 def read_topology(path: str | Path, links_per_gpu: int | None = None) -> Wiring:
-    """If every pair shows the same links, and they are more than a GPU has, they go to a switch."""
+    """The links go to an NVSwitch if the matrix shows more of them than a GPU can have.
+
+    ``links_per_gpu`` is that number. By default it is the most of any model.
+    """
     rows = _gpu_rows(path)
     nvlinks = {}
     for a, b in combinations(range(len(rows)), 2):
@@ -54,15 +66,42 @@ def read_topology(path: str | Path, links_per_gpu: int | None = None) -> Wiring:
         if there.startswith("NV"):
             nvlinks[a, b] = int(there[2:])
 
-    paths = _pcie_paths(path, rows)
-    counts = set(nvlinks.values())
-    peers = len(rows) - 1
-    if peers > 1 and len(counts) == 1 and 2 * len(nvlinks) == peers * len(rows):
-        count = counts.pop()
-        most = links_per_gpu or _MOST_LINKS_OF_ANY_GPU
-        if count <= min(most, _MOST_LINKS_OF_ANY_GPU) and count * peers > most:
-            return Wiring(paths, {}, count)
-    return Wiring(paths, nvlinks)
+    direct = Wiring(_pcie_paths(path, rows), nvlinks)
+    most = MOST_NVLINKS if links_per_gpu is None else links_per_gpu
+    if direct.most_nvlinks <= most:
+        return direct
+    return _through_switch(direct) or direct
+
+
+def _through_switch(direct: Wiring) -> Wiring | None:
+    """Through a switch, a pair shows the links of whichever of its GPUs has fewer that work.
+
+    None if some GPUs with links do not reach each other, which a switch would not explain.
+    """
+    links = [
+        max((count for pair, count in direct.nvlinks.items() if gpu in pair), default=0)
+        for gpu in range(direct.gpus)
+    ]
+    linked = [gpu for gpu, count in enumerate(links) if count]
+    if len(linked) < 3 or set(direct.nvlinks) != set(combinations(linked, 2)):
+        return None
+    # A pair shows fewer still if its GPUs have lost links to different switches of the node.
+    for pair, count in direct.nvlinks.items():
+        weaker = min(pair, key=links.__getitem__)
+        links[weaker] = min(links[weaker], count)
+    whole = max(direct.nvlinks.values())
+    down = {gpu: whole - count for gpu, count in enumerate(links) if count < whole}
+    return Wiring(direct.pcie_paths, {}, whole, down)
+
+
+def _words(line: str) -> list[str]:
+    words = []
+    for word in re.findall(r"[^\s,;|\"'`*>#]+", _COLOUR.sub(" ", line).upper()):
+        if joined := _RUN_TOGETHER.fullmatch(word):
+            words += [*_LABEL.findall(joined[1]), *filter(None, [joined[2]])]
+        else:
+            words.append(word)
+    return words
 
 
 def _gpu_rows(path: str | Path) -> list[_Row]:
@@ -70,7 +109,9 @@ def _gpu_rows(path: str | Path) -> list[_Row]:
     in_header = 0
     others = 0
     for number, line in enumerate(read_lines(path), start=1):
-        words = re.findall(r"[^\s,;|\"'`*>#]+", _COLOUR.sub(" ", line).upper())
+        words = _words(line)
+        if _PEER_STATUSES & set(words) and set(words[1:]) <= {"X", *_PEER_STATUSES}:
+            continue
         if not any(map(_LABEL.fullmatch, words[1:])):
             if not rows and words and words[0].startswith("GPU0"):
                 in_header = len(re.findall(r"GPU\d", "".join(words)))
@@ -140,6 +181,11 @@ def _pcie_paths(path: str | Path, rows: Sequence[_Row]) -> tuple[tuple[int, ...]
         pairs = ((a, b) for a in sorted(some) if a < len(rows) for b in sorted(others))
         return [(a, b) for a, b in pairs if _REACH.get(rows[a].labels[b]) == _BEYOND]
 
+    # SYS also lies between the host bridges of one socket, so the affinity overrules it. But an
+    # affinity that is the same for all may be only the CPUs that the process was allowed. It is not
+    # believed if the matrix has other labels for paths within a socket, or says SOC.
+    labels = {label for row in rows for label in row.labels}
+    is_believed = len({row.affinity for row in rows}) > 1 or not labels & {"PHB", "NODE", "SOC"}
     sockets: list[frozenset[int]] = []
     for group in dict.fromkeys(_groups(rows, _SOCKET)):
         for a, _ in apart(group, group):
@@ -149,8 +195,10 @@ def _pcie_paths(path: str | Path, rows: Sequence[_Row]) -> tuple[tuple[int, ...]
                 f"GPU{a} has SYS or SOC for a device that other labels put on its own socket",
             )
         for number, socket in enumerate(sockets):
-            near = rows[min(socket)].rest[:1] == rows[min(group)].rest[:1]
-            if near and not apart(socket, group) and not apart(group, socket):
+            affinity = rows[min(group)].affinity
+            is_overruled = is_believed and affinity is not None
+            is_apart = not is_overruled and (apart(socket, group) or apart(group, socket))
+            if rows[min(socket)].affinity == affinity and not is_apart:
                 sockets[number] |= group
                 break
         else:

@@ -76,6 +76,10 @@ class Job(ABC):
     @abstractmethod
     def node_count(self) -> int: ...
 
+    def uses_network(self) -> bool:
+        """Whether it sends packets, apart from those of checkpoints."""
+        return True
+
     def rank_count(self) -> int:
         return self.node_count()
 

@@ -11,6 +11,7 @@ from orrery import gpu_node, native
 from orrery.dragonfly import Network
 from orrery.errors import InputError
 from orrery.genz_monitor import Monitor
+from orrery.machine.idle import refuse_idle_arguments
 from orrery.machine.job import TIME_PARTS, Allocation, Job
 from orrery.machine.layout import KINDS, Nodes, allocate, count, divide, least_size
 from orrery.machine.presets import Preset, preset_named
@@ -36,7 +37,8 @@ class Machine:
     Each kind of node is given as a count or as node numbers, and is otherwise what the jobs need.
     The mappings change the preset: ``network`` is for a ``dragonfly.Network``, ``knl`` for a
     ``knl_memory.Node``, ``storage`` for an ``io_scheduler.Centre`` and ``mpi`` for
-    ``orrery.mpi_nodes``. With ``monitor``, the machine has a ``genz_monitor.Monitor``.
+    ``orrery.mpi_nodes``. With ``monitor``, the machine has a ``genz_monitor.Monitor``. An
+    argument that none of the jobs would use is refused.
     """
 
     def __init__(
@@ -48,8 +50,8 @@ class Machine:
         knl_nodes: Nodes | None = None,
         gpu_nodes: Nodes | None = None,
         io_nodes: Nodes | None = None,
-        placement: str = "linear",
-        node_model: str = "detailed",
+        placement: str | None = None,
+        node_model: str | None = None,
         network: Params | None = None,
         knl: Params | None = None,
         gpu: "gpu_node.Machine | None" = None,
@@ -57,7 +59,7 @@ class Machine:
         mpi: Params | None = None,
         monitor: Params | None = None,
     ) -> None:
-        if node_model not in NODE_MODELS:
+        if node_model not in (*NODE_MODELS, None):
             raise InputError(f"node_model is '{node_model}', but must be detailed or fast")
         for job in jobs:
             if not isinstance(job, Job):
@@ -69,7 +71,18 @@ class Machine:
         self.preset = preset_named(preset)
         self.names = names_apart([job.name for job in jobs])
         self._outlines = _outlines(jobs, self.names)
-        self._node_model = node_model
+        refuse_idle_arguments(
+            system,
+            jobs,
+            placement=placement,
+            node_model=node_model,
+            network=network or {},
+            knl=knl or {},
+            gpu=gpu,
+            storage=storage or {},
+            mpi=mpi or {},
+        )
+        self._node_model = node_model or "detailed"
         self._knl = _changed(self.preset.knl, knl)
         self._gpu = gpu or gpu_node.MACHINES[self.preset.gpu]
         self._storage = _changed({}, storage)
@@ -93,7 +106,7 @@ class Machine:
                     f"{len(self.kinds[kind])}; choose a larger shape"
                 )
         #: Those of each job.
-        self.nodes = allocate(jobs, self.names, self.kinds, placement, system.seed)
+        self.nodes = allocate(jobs, self.names, self.kinds, placement or "linear", system.seed)
         self._alone = {
             index: self._run_alone(system, index)
             for index, job in enumerate(jobs)
@@ -177,6 +190,8 @@ class Machine:
     def headline(self) -> list[str]:
         sizes = ", ".join(f"{len(nodes)} {KINDS[k]}" for k, nodes in self.kinds.items() if nodes)
         lines = [f"{self.preset.title} of {sizes} nodes"]
+        if self.preset.base:
+            lines[-1] += f", based on the preset {self.preset.base}"
         if any(outline.kernels and "kernel" in outline.kernels[0] for outline in self._outlines):
             lines[-1] += f", with the {self._node_model} model of a KNL node"
         for index, (name, job) in enumerate(zip(self.names, self.jobs, strict=True)):
@@ -190,6 +205,7 @@ class Machine:
 
 def metrics_of(system: System) -> dict[str, float]:
     """Run a system now, as a baseline for another. Any engine would give the same."""
+    system.drop_idle()
     with tempfile.TemporaryDirectory() as folder:
         native.ask("run", request={**system.graph(), "recorder": {"out": folder}})
         return Run(folder).metrics

@@ -11,6 +11,7 @@ from orrery.errors import InputError
 from orrery.knl_memory.presets import PARTS
 from orrery.machine.job import Allocation, Job
 from orrery.machine.layout import KINDS
+from orrery.options import no_effect
 from orrery.system import Component
 from orrery.workload.effects import refuse_unused
 from orrery.workload.jobs import Hosted, listed
@@ -42,9 +43,16 @@ class MpiJob(Job):
                     f"{self.name} runs a kernel for {KINDS[kind]} nodes, but its node_kind is "
                     f"'{self.node_kind}'; set it to '{kind}'"
                 )
+        if self.knl and not (self.node_kind == "knl" and self.trace.kernels):
+            raise no_effect(f"knl of {self.name}", "a program that runs a KNL kernel")
+        if self.io and not self.trace.checkpoints:
+            raise no_effect(f"io of {self.name}", "a program that writes checkpoints")
 
     def node_count(self) -> int:
         return -(-self.trace.ranks // self.ranks_per_node)
+
+    def uses_network(self) -> bool:
+        return self.node_count() > 1
 
     def outline(self) -> Trace:
         return self.trace

@@ -9,7 +9,7 @@ from orrery import dragonfly, genz_monitor
 from orrery.config import Parser
 from orrery.knl_memory.presets import PARTS
 from orrery.machine.machine import NODE_MODELS
-from orrery.machine.presets import preset_named
+from orrery.machine.presets import Preset, preset_named
 
 SECTIONS = ("knl", "storage", "monitor")
 
@@ -19,7 +19,10 @@ _WRITES = ("write_size", "writes_in_flight")
 
 
 def add_options(
-    parser: Parser, preset: str = "cori", sections: Iterable[str] = SECTIONS, **defaults: Any
+    parser: Parser,
+    preset: str | Preset = "cori",
+    sections: Iterable[str] = SECTIONS,
+    **defaults: Any,
 ) -> None:
     """Those of the machine, its network, and some or all of ``SECTIONS``.
 

@@ -2,14 +2,17 @@
 """Machines to start from. Each is as large as its jobs need, unless it is given a size."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from orrery import gpu_node
 from orrery.errors import InputError
 from orrery.workload.options import ARIES
 
 
 @dataclass(frozen=True)
 class Preset:
+    """A kind of machine. What ``network`` and ``knl`` leave out comes from the preset ``base``."""
+
     title: str
     #: The kind of the nodes that nothing else claims.
     node_kind: str
@@ -21,6 +24,8 @@ class Preset:
     #: What the file system takes, in bytes a second, for each I/O node. Assumed: 140 such would
     #: give the 700 GB/s of Cori's.
     storage_per_io_node: float = 5e9
+    #: One of ``PRESETS``. Unset, it is the one whose nodes are of ``node_kind``.
+    base: str | None = None
 
 
 PRESETS = {
@@ -49,8 +54,23 @@ PRESETS = {
 
 
 def preset_named(preset: str | Preset) -> Preset:
-    if isinstance(preset, Preset):
+    """One of ``PRESETS``, or a user's own with all that it takes from its base."""
+    if isinstance(preset, str):
+        if preset not in PRESETS:
+            raise InputError(f"there is no preset '{preset}'; choose from {', '.join(PRESETS)}")
+        return PRESETS[preset]
+    if preset in PRESETS.values():
         return preset
-    if preset not in PRESETS:
-        raise InputError(f"there is no preset '{preset}'; choose from {', '.join(PRESETS)}")
-    return PRESETS[preset]
+    by_kind = {one.node_kind: name for name, one in PRESETS.items()}
+    if preset.node_kind not in by_kind:
+        raise InputError(
+            f"node_kind of {preset.title} is '{preset.node_kind}', but must be knl or gpu"
+        )
+    if preset.gpu not in gpu_node.MACHINES:
+        raise InputError(
+            f"gpu of {preset.title} is '{preset.gpu}'; choose from {', '.join(gpu_node.MACHINES)}"
+        )
+    name = preset.base or by_kind[preset.node_kind]
+    base = preset_named(name)
+    network, knl = {**base.network, **preset.network}, {**base.knl, **preset.knl}
+    return replace(preset, network=network, knl=knl, base=name)

@@ -1,18 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A machine against its families stand-alone, against closed forms, and against known culprits."""
+"""A machine against its own families stand-alone, and against arithmetic.
 
-import itertools
+No row holds a measurement of a real machine, so all show consistency, and none is validation.
+"""
+
 from collections.abc import Iterator
 
-from orrery.genz_monitor.blame import blame_matrix
-from orrery.gpu_node import cluster_validation
-from orrery.machine.findings import time_split
 from orrery.validation import Bench, Figure
 
 HALVED = {"storage_bandwidth": "2.5GB/s"}
 
 _ALONE = "the family stand-alone"
-_PLANTED = "the planted cause"
 _TITLES = {
     "runtime_s": ("time, ms", 1e3),
     "paths_complete": ("tracked paths", 1),
@@ -24,10 +22,8 @@ _TITLES = {
 def figures(bench: Bench) -> Iterator[Figure]:
     yield _storage_figure(bench)
     yield from _family_figures(bench)
-    yield from _blame_figures(bench)
     if not bench.quick:
-        yield from _stencil_figures(bench)
-        yield from cluster_validation.figures(bench)
+        yield from _fast_node_figures(bench)
 
 
 def _storage_figure(bench: Bench) -> Figure:
@@ -44,7 +40,8 @@ def _storage_figure(bench: Bench) -> Figure:
         routing="min",
     )
     name = "A checkpoint of 32 MB to storage of 5 GB/s, ms"
-    return Figure(name, "volume / bandwidth", 32 / 5, run.metrics["job2_io_s"] * 1e3, 0.02)
+    ours = run.metrics["job2_io_s"] * 1e3
+    return Figure(name, "volume / bandwidth", 32 / 5, ours, 0.02, evidence="consistency")
 
 
 def _family_figures(bench: Bench) -> Iterator[Figure]:
@@ -65,22 +62,18 @@ def _family_figures(bench: Bench) -> Iterator[Figure]:
             ours = run.metrics[metric] * scale
             # This case showed that a declared compute time needs the client's slack too.
             calibrated = run.parameters["policy"] == "persched"
-            yield Figure(f"{case}: {title}", _ALONE, alone * scale, ours, 0.02, calibrated)
+            yield Figure(
+                f"{case}: {title}",
+                _ALONE,
+                alone * scale,
+                ours,
+                0.02,
+                calibrated,
+                evidence="consistency",
+            )
 
 
-def _blame_figures(bench: Bench) -> Iterator[Figure]:
-    cases = list(itertools.product(("ugal-l", "min"), ("none", "persched")))
-    for routing, policy in cases[:1] if bench.quick else cases:
-        row = blame_matrix(bench.run("interference", routing=routing, policy=policy))["halo"]
-        writers = row["writer1"] + row["writer2"]
-        name = f"Writers' share of halo's waits for other jobs, {routing}, policy {policy}"
-        yield Figure(name, _PLANTED, 1, writers / (writers + row["bystander"]), 0.05)
-    if not bench.quick:
-        slowdown = bench.run("interference", writers=0).metrics["job0_slowdown"]
-        yield Figure("Halo's slowdown beside the bystander alone", _PLANTED, 1, slowdown, 0.02)
-
-
-def _stencil_figures(bench: Bench) -> Iterator[Figure]:
+def _fast_node_figures(bench: Bench) -> Iterator[Figure]:
     cases = [
         ("flat", "ddr", 160),
         ("flat", "mcdram", 160),
@@ -96,10 +89,4 @@ def _stencil_figures(bench: Bench) -> Iterator[Figure]:
         )
         mode = f"flat {place.upper()}" if memory == "flat" else "cache mode"
         name = f"Stencil of side {side} on 8 fast nodes in {mode}, ms"
-        yield Figure(name, "the detailed node", detailed, fast, 0.05)
-    for memory, limit, other in (("flat", "memory", "network"), ("cache", "network", "memory")):
-        split = time_split(bench.run("knl_stencil", memory=memory))["stencil"]
-        name = f"Stencil on 27 nodes in {memory} mode: its {limit} time, ms"
-        yield Figure(
-            name, f"its {other} time", split[other] * 1e3, split[limit] * 1e3, 0, rule="at least"
-        )
+        yield Figure(name, "the detailed node", detailed, fast, 0.05, evidence="consistency")
