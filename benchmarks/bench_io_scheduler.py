@@ -44,7 +44,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_rows(table: Table, options: argparse.Namespace) -> None:
-    years = of_config("periodic_io", "io_instances", duration="5years", compare="off")
+    years = of_config(
+        "periodic_io", "io_instances", duration="5years", policy="persched", compare="off"
+    )
     table.add("I/O, five years of set 3", "instances", years)
     if not options.authors:
         table.leave_out(AUTHORS)

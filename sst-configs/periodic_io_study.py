@@ -11,7 +11,7 @@ config.add_argument("--sets", type=int, default=100, metavar="N", help="Default:
 config.add_argument(
     "--compare", default="baselines", metavar="POLICIES", help="As for periodic_io.py."
 )
-io_scheduler.add_options(config, platform="mira")
+io_scheduler.add_options(config, platform="mira", policy="persched")
 options = config.parse()
 if options.sets < 1 or options.platform == "jupiter":
     config.error("the study needs --sets of 1 or more, and --platform intrepid or mira")
@@ -21,6 +21,6 @@ centre = io_scheduler.Centre(system, **io_scheduler.params_from(options))
 rivals = io_scheduler.rivals_from(options.compare, centre.kinds)
 for number in range(options.sets):
     jobs = io_scheduler.random_set(options.platform, options.seed, number)
-    centre.add_jobs(jobs, rivals, length=0.25, quiet=True)
+    centre.add_jobs(jobs, rivals, length=0.03, quiet=True)
 system.headline += centre.study_headline()
 system.run()

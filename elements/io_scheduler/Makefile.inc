@@ -4,6 +4,7 @@ liborrery_models_la_SOURCES += \
   elements/io_scheduler/chunks.h \
   elements/io_scheduler/client.cc \
   elements/io_scheduler/comparison.cc \
+  elements/io_scheduler/convergence.cc \
   elements/io_scheduler/messages.h \
   elements/io_scheduler/packer.cc \
   elements/io_scheduler/packer.h \
@@ -15,6 +16,7 @@ liborrery_models_la_SOURCES += \
   elements/io_scheduler/platform.h \
   elements/io_scheduler/policies/best.cc \
   elements/io_scheduler/policies/fcfs.cc \
+  elements/io_scheduler/policies/hybrid.cc \
   elements/io_scheduler/policies/max_sys_eff.cc \
   elements/io_scheduler/policies/min_dilation.cc \
   elements/io_scheduler/policies/min_max.cc \

@@ -24,9 +24,12 @@ class Application final : public Participant {
         instances_(params.integer("instances")),
         arrival_(clock().ticks(params.number("start"))),
         until_(params.has("until") ? clock().ticks(params.number("until")) : TimeBase::kLatest),
-        random_(params.integer("seed"), "io.application", params.integer("stream")) {
+        random_(params.integer("seed"), "io.application", params.integer("stream")),
+        convergence_(context.optionalPort("convergence")) {
     if (!params.has("until")) {
-      if (instances_ == 0) throw InputError("it would never end; set instances or until");
+      if (instances_ == 0 && !convergence_) {
+        throw InputError("it would never end; set instances or until, or link an io_convergence");
+      }
       clock().later(arrival_, clock().ticks(static_cast<double>(instances_) * job_.compute));
     }
     context.hold();
@@ -36,16 +39,28 @@ class Application final : public Participant {
 
   void wake(uint64_t tag) override {
     if (tag == Write) return write(volume_, false);
-    join(job_, periodic_, instances_ != 0);
+    const bool exact = compute_jitter_ == 0 && volume_jitter_ == 0;
+    join(job_, {periodic_, exact, instances_ != 0, instances_, until_});
+  }
+
+  void receive(Port port, MessagePtr message) override {
+    if (port != convergence_) return Participant::receive(port, std::move(message));
+    if (const auto* stop = message->is<Stop>()) {
+      warm_ = stop->warm;
+      return endMeasuring();
+    }
+    message->as<Sample>().tally = done();
+    context().send(port, std::move(message), 0);
   }
 
   void finish(Results& results) override {
+    check(results);
     if (!quiet_) report(results, arrival_);
   }
 
   void serialize(Archive& archive) override {
     Participant::serialize(archive);
-    archive(random_, volume_);
+    archive(random_, volume_, warm_);
   }
 
  private:
@@ -63,6 +78,24 @@ class Application final : public Participant {
   void onAdmitted() override {
     begin(context().now());
     compute(context().now());
+    if (instances_ == 0) sayIsSteady();
+  }
+
+  void sayIsSteady() {
+    if (!convergence_) return;
+    auto steady = std::make_unique<Steady>();
+    steady->endless = instances_ == 0;
+    steady->processors = job_.processors;
+    steady->platform = platform();
+    context().send(*convergence_, std::move(steady), 0);
+  }
+
+  /// A table spaces its instances unevenly, so under one only whole periods are measured.
+  void endMeasuring() {
+    if (!warm_ || isMeasured()) return;
+    const uint64_t instances = done().instances - warm_->instances;
+    const uint64_t whole = timetable() ? timetable()->turnsPerPeriod() : 1;
+    if (instances > 0 && instances % whole == 0) measure(*warm_, done());
   }
 
   void compute(Time from) {
@@ -79,12 +112,14 @@ class Application final : public Participant {
   }
 
   void onWritten(Time time) override {
-    if (instancesDone() != instances_ && time < stopTime()) return compute(time);
+    endMeasuring();
+    if (done().instances != instances_ && time < stopTime() && !isMeasured()) return compute(time);
     leave(time);
+    if (instances_ != 0) sayIsSteady();
     context().release();
   }
 
-  bool isEnding(Time now) const override { return now >= until_; }
+  bool isEnding(Time now) const override { return now >= until_ || warm_; }
 
   Time stopTime() const {
     const Time first = admitted();
@@ -105,11 +140,16 @@ class Application final : public Participant {
   const Time arrival_;
   const Time until_;
   Random random_;
+  const std::optional<Port> convergence_;
   double volume_ = 0;  ///< Of the current instance.
+  /// Where its warm-up ended. It is set once the job has been told to stop.
+  std::optional<Tally> warm_;
 };
 
+bool isPeriodic(const Params& params) { return params.flag("periodic"); }
+
 Element describe() {
-  return {
+  Element described{
       "A job that computes and then moves a volume, over and over. Given a table by a periodic "
       "scheduler, it paces its transfers itself.",
       {
@@ -122,14 +162,18 @@ Element describe() {
           Param::integer("instances", "0", "It leaves after this many. 0 sets no limit."),
           Param::quantity("until", "s", "", "It leaves when a transfer ends after this time."),
           Param::flag("whole_periods", "off",
-                      "Under a pattern, puts off 'until' to a whole number of periods."),
+                      "Under a pattern, puts off 'until' to a whole number of periods.")
+              .needs("until", [](const Params& params) { return params.has("until"); }),
           Param::flag("periodic", "on",
                       "Off, its compute times and volumes are exponential with the given means, "
                       "and it gets no table."),
           Param::number("compute_jitter", "0",
                         "The standard deviation of a compute time over its mean. It is log-normal.")
-              .atMost("10"),
-          Param::number("volume_jitter", "0", "The same for a volume.").atMost("10"),
+              .atMost("10")
+              .needs("a periodic job", isPeriodic),
+          Param::number("volume_jitter", "0", "The standard deviation of a volume over its mean.")
+              .atMost("10")
+              .needs("a periodic job", isPeriodic),
           Participant::overrun(),
           Param::integer("stream", "0", "Which random stream it draws from."),
           Param::flag("quiet", "off", "Adds nothing to the run's results."),
@@ -138,6 +182,8 @@ Element describe() {
       Participant::statistics(),
       Participant::metrics(),
       buildModel<Application>};
+  described.ports.push_back({"convergence", "Optional. To an io_convergence."});
+  return described;
 }
 
 const bool kRegistered = addElement("io_application", describe);

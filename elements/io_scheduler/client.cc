@@ -38,7 +38,10 @@ class Client final : public Participant {
     proceed();
   }
 
-  void finish(Results& results) override { report(results, 0); }
+  void finish(Results& results) override {
+    check(results);
+    report(results, 0);
+  }
 
   void serialize(Archive& archive) override {
     Participant::serialize(archive);
@@ -57,7 +60,7 @@ class Client final : public Participant {
   /// A pattern may leave no time between a compute and its slot, but data takes time to arrive.
   void joinWithSlack(Job job) {
     job.compute *= 1 + slack_;
-    join(job, periodic_, true);
+    join(job, {periodic_, declared_.has_value(), true});
   }
 
   void onAdmitted() override {

@@ -25,10 +25,11 @@ class Comparison final : public Model {
       if (verdict.policy.empty()) return;  // Its jobs never ended, so the run has failed.
       sets[verdict.set].push_back(verdict);
       results.row("io_policies", {{"set", verdict.set},
-                                  {"policy", verdict.policy},
+                                  {"policy", verdict.label},
                                   {"sys_efficiency", verdict.score.efficiency},
                                   {"dilation", verdict.score.dilation},
-                                  {"upper_bound", verdict.upper_bound}});
+                                  {"upper_bound", verdict.upper_bound},
+                                  {"mean_wait_s", verdict.mean_wait}});
     }
     for (const auto& [set, verdicts] : sets) compare(results, verdicts);
   }

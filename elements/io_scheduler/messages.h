@@ -15,13 +15,21 @@ namespace orrery::io {
 
 // Between an application and the scheduler. None of these is sent for a transfer.
 
+/// What a job knows in advance of its own run.
+struct Outlook {
+  bool periodic = true;
+  bool exact = true;       ///< Every instance will be as declared.
+  bool counted = false;    ///< It leaves after a number of instances.
+  uint64_t instances = 0;  ///< That number, or 0 if it is not known.
+  Time until = TimeBase::kLatest;
+};
+
 /// To the scheduler: a job wants its processors.
 struct Join final : MessageOf<Join> {
   static constexpr std::string_view kName = "io.join";
   Job job;
-  bool periodic = true;
-  bool counted = false;  ///< It leaves after a number of instances.
-  void serialize(Archive& archive) override { archive(job, periodic, counted); }
+  Outlook outlook;
+  void serialize(Archive& archive) override { archive(job, outlook); }
 };
 
 /// From the scheduler: the job may start.
@@ -40,6 +48,7 @@ struct Poll final : MessageOf<Poll> {
 };
 
 /// From the scheduler: a job's part of a new pattern, which is `phase` into its period at `since`.
+/// An empty table means that the job has no part in it.
 struct Assign final : MessageOf<Assign> {
   static constexpr std::string_view kName = "io.assign";
   Table table;
@@ -54,7 +63,43 @@ struct Leave final : MessageOf<Leave> {
   static constexpr std::string_view kName = "io.leave";
   Score achieved;  ///< The efficiency is the job's own.
   Score planned;
-  void serialize(Archive& archive) override { archive(achieved, planned); }
+  bool steady = false;  ///< `achieved` is of the steady state, and not of its whole run.
+  void serialize(Archive& archive) override { archive(achieved, planned, steady); }
+};
+
+// Between an application and an io_convergence.
+
+/// The sums over a job's completed instances.
+struct Tally {
+  uint64_t instances = 0;
+  double work = 0;          ///< Seconds computed.
+  double solo_seconds = 0;  ///< How long they would have taken alone.
+  double bytes = 0;
+  Time time = 0;  ///< When the last of them ended.
+};
+
+/// From a job: it will not change the set of running jobs again. An endless job sends this when it
+/// starts, and any other when it leaves.
+struct Steady final : MessageOf<Steady> {
+  static constexpr std::string_view kName = "io.steady";
+  bool endless = false;
+  double processors = 0;
+  Platform platform;
+  void serialize(Archive& archive) override { archive(endless, processors, platform); }
+};
+
+/// An endless job gets this empty at the end of each batch, and sends it back filled in.
+struct Sample final : MessageOf<Sample> {
+  static constexpr std::string_view kName = "io.sample";
+  Tally tally;
+  void serialize(Archive& archive) override { archive(tally); }
+};
+
+/// To an endless job: the run is over, and all before `warm` was its warm-up.
+struct Stop final : MessageOf<Stop> {
+  static constexpr std::string_view kName = "io.stop";
+  Tally warm;
+  void serialize(Archive& archive) override { archive(warm); }
 };
 
 // Between an application and the storage.
@@ -118,7 +163,8 @@ struct Request {
   double granted = 0;
 };
 
-/// The storage sends this whenever a transfer comes or goes, and gets it back with the grants.
+/// The storage sends this whenever a transfer without slots comes or goes, or the bandwidth for
+/// such transfers changes, and gets it back with the grants.
 struct Backlog final : MessageOf<Backlog> {
   static constexpr std::string_view kName = "io.backlog";
   double bandwidth = 0;
@@ -131,10 +177,12 @@ struct Verdict final : MessageOf<Verdict> {
   static constexpr std::string_view kName = "io.verdict";
   struct Content {
     std::string policy;
+    std::string label;
     int64_t set = 0;
     Score score;
     double upper_bound = 0;
-    void serialize(Archive& archive) { archive(policy, set, score, upper_bound); }
+    double mean_wait = 0;  ///< For processors, in seconds.
+    void serialize(Archive& archive) { archive(policy, label, set, score, upper_bound, mean_wait); }
   } content;
   void serialize(Archive& archive) override { archive(content); }
 };

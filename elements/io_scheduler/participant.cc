@@ -27,9 +27,11 @@ std::vector<MeasureInfo> Participant::statistics() {
 }
 
 std::vector<MeasureInfo> Participant::metrics() {
-  return {{"io_instances", "instances", "Completed by all jobs."},
-          {"io_late_instances", "instances",
-           "Those whose compute ended after their first slot began."}};
+  return {
+      {"io_instances", "instances", "Completed by all jobs."},
+      {"io_paced_instances", "instances", "Those that were completed under a table."},
+      {"io_late_instances", "instances", "Those whose compute ended after their first slot began."},
+      {"io_jobs_too_fast", "jobs", "Jobs that ran faster than alone. The run fails if any did."}};
 }
 
 Participant::Participant(Context& context, const Params& params)
@@ -52,11 +54,11 @@ void Participant::receive(Port port, MessagePtr message) {
   context_.send(scheduler_, std::move(message), 0);
 }
 
-void Participant::join(const Job& job, bool periodic, bool counted) {
+void Participant::join(const Job& job, const Outlook& outlook) {
   auto join = std::make_unique<Join>();
   join->job = state_.job = job;
-  join->periodic = state_.periodic = periodic;
-  join->counted = counted;
+  join->outlook = outlook;
+  state_.periodic = outlook.periodic;
   context_.send(scheduler_, std::move(join), 0);
 }
 
@@ -77,11 +79,20 @@ void Participant::begin(Time time) {
                      job.compute / cycle(),
                      time,
                      time};
+  state_.done.time = time;
 }
 
 void Participant::account(const Job& instance) {
   state_.standing.work += instance.compute;
-  state_.solo_seconds += state_.platform.soloCycle(instance);
+  const Platform& platform = state_.platform;
+  double& level = state_.solo_level;
+  level = std::max(0.0, level - platform.bandwidth * instance.compute);
+  const double transfer = platform.soloTransfer(instance, level);
+  level = std::max(0.0, level + instance.volume - platform.bandwidth * transfer);
+  ++state_.begun.instances;
+  state_.begun.work += instance.compute;
+  state_.begun.solo_seconds += instance.compute + transfer;
+  state_.begun.bytes += instance.volume;
 }
 
 void Participant::write(double bytes, bool chunked) {
@@ -112,7 +123,7 @@ Pacing Participant::takeTurn(Time ready) {
 
 void Participant::repace(bool unpaced) {
   auto repace = std::make_unique<Repace>();
-  repace->pacing = {timetable_->slots(state_.in_use), unpaced};
+  if (timetable_) repace->pacing = {timetable_->slots(state_.in_use), unpaced};
   context_.send(storage_, std::move(repace), 0);
 }
 
@@ -120,23 +131,26 @@ void Participant::repace(bool unpaced) {
 // Start-up: the next one waits for a whole turn.
 void Participant::onAssign(const Assign& assigned) {
   countOffered(context_.now());
-  timetable_.emplace(clock_, assigned);
+  timetable_.reset();
+  if (!assigned.table.empty()) timetable_.emplace(clock_, assigned);
   state_.due.reset();
   if (!state_.writing) return;
-  state_.in_use = timetable_->firstOpen(context_.now());
+  if (timetable_) state_.in_use = timetable_->firstOpen(context_.now());
   repace(true);
 }
 
 void Participant::onMoved(const Moved& moved) {
   if (!moved.complete) {
-    while (timetable_->end(state_.in_use) <= moved.time) ++state_.in_use;
+    while (timetable_ && timetable_->end(state_.in_use) <= moved.time) ++state_.in_use;
     return repace(spills_ || !state_.due);
   }
   state_.writing = false;
   state_.standing.last_served = moved.time;
   io_time_.add(clock_.seconds(moved.time - state_.ready));
   if (state_.due) state_.due = (spills_ ? *state_.due : state_.in_use) + 1;
-  ++state_.done;
+  state_.paced += timetable_ ? 1 : 0;
+  state_.done = state_.begun;
+  state_.done.time = moved.time;
   onWritten(moved.time);
 }
 
@@ -145,6 +159,7 @@ void Participant::leave(Time time) {
   countOffered(context_.now());
   auto leave = std::make_unique<Leave>();
   leave->achieved = achieved();
+  leave->steady = isMeasured();
   const double rate =
       state_.offered_seconds > 0 ? state_.offered / state_.offered_seconds : 1 / cycle();
   leave->planned = {rate * state_.job.compute, 1 / (rate * cycle())};
@@ -162,13 +177,30 @@ void Participant::countOffered(Time now) {
 }
 
 Score Participant::achieved() const {
-  const double elapsed = clock_.seconds(state_.ended - state_.standing.admitted);
-  return {state_.standing.work / elapsed, elapsed / state_.solo_seconds};
+  if (!state_.measured) {
+    const double elapsed = clock_.seconds(state_.ended - admitted());
+    return {state_.begun.work / elapsed, elapsed / state_.begun.solo_seconds};
+  }
+  const auto& [from, to] = *state_.measured;
+  const double elapsed = clock_.seconds(to.time - from.time);
+  // Alone, the job might not have filled the burst buffer yet, but in the long run it would.
+  const double solo = std::max(to.solo_seconds - from.solo_seconds,
+                               (to.bytes - from.bytes) / state_.platform.bandwidth);
+  return {(to.work - from.work) / elapsed, elapsed / solo};
+}
+
+void Participant::check(Results& results) const {
+  if (state_.ended == 0) return;
+  const Time rounding = 4 * kGrace * state_.begun.instances;
+  const double elapsed = clock_.seconds(state_.ended - admitted() + rounding);
+  results.mustBeZero("io_jobs_too_fast", elapsed < 0.999 * state_.begun.solo_seconds ? 1 : 0,
+                     "a job ran faster than it could alone");
 }
 
 void Participant::report(Results& results, Time arrival) const {
   if (state_.ended == 0) return;
-  results.sum("io_instances", state_.done);
+  results.sum("io_instances", state_.done.instances);
+  results.sum("io_paced_instances", state_.paced);
   results.sum("io_late_instances", state_.late);
   results.row("io_jobs", {{"job", label_},
                           {"processors", state_.job.processors},
@@ -178,7 +210,7 @@ void Participant::report(Results& results, Time arrival) const {
                           {"arrived_s", clock_.seconds(arrival)},
                           {"started_s", clock_.seconds(state_.standing.admitted)},
                           {"ended_s", clock_.seconds(state_.ended)},
-                          {"instances", state_.done},
+                          {"instances", state_.done.instances},
                           {"late_instances", state_.late},
                           {"solo_efficiency", state_.standing.solo_efficiency},
                           {"efficiency", achieved().efficiency},

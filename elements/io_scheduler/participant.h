@@ -31,7 +31,7 @@ class Participant : public Model {
   virtual bool isEnding(Time /*now*/) const { return false; }
 
   /// `job` is what a pattern will be planned for.
-  void join(const Job& job, bool periodic, bool counted);
+  void join(const Job& job, const Outlook& outlook);
   /// Once admitted: its efficiency counts from `time`.
   void begin(Time time);
   /// Counts an instance as it really is.
@@ -39,17 +39,27 @@ class Participant : public Model {
   /// When its compute ends.
   void expect(Time ready) { state_.ready = ready; }
   void write(double bytes, bool chunked);
+  /// Its figures will be those of the instances from one tally to a later one.
+  void measure(const Tally& from, const Tally& to) { state_.measured = Span{from, to}; }
+  bool isMeasured() const { return state_.measured.has_value(); }
   void leave(Time time);
+  void check(Results& results) const;
   void report(Results& results, Time arrival) const;
 
   Context& context() const { return context_; }
   const TimeBase& clock() const { return clock_; }
   const Job& profile() const { return state_.job; }
   Time admitted() const { return state_.standing.admitted; }
-  uint64_t instancesDone() const { return state_.done; }
+  const Platform& platform() const { return state_.platform; }
+  const Tally& done() const { return state_.done; }
   const std::optional<Timetable>& timetable() const { return timetable_; }
 
  private:
+  struct Span {
+    Tally from;
+    Tally to;
+  };
+
   struct State {
     Job job;
     bool periodic = true;
@@ -58,9 +68,13 @@ class Participant : public Model {
     Time ready = 0;
     bool writing = false;
     Time ended = 0;
-    uint64_t done = 0;
+    Tally done;
+    Tally begun;  ///< With the current instance.
+    std::optional<Span> measured;
+    uint64_t paced = 0;
     uint64_t late = 0;
-    double solo_seconds = 0;
+    /// What the burst buffer would hold if the job were alone.
+    double solo_level = 0;
 
     /// The turn meant for the current instance. It is unset while the job starts up on a table.
     std::optional<Timetable::Turn> due;

@@ -40,6 +40,11 @@ Score scoreOf(const Platform& platform, const std::vector<Job>& jobs,
               const std::vector<uint64_t>& counts, double period);
 Score scoreOf(const Platform& platform, const std::vector<Job>& jobs, const Pattern& pattern);
 
+/// Where in its period to enter a pattern, so that processors wait the least for their first slots.
+/// `delays` are the seconds until each job is ready.
+double bestPhase(const Pattern& pattern, const std::vector<Job>& jobs,
+                 const std::vector<double>& delays);
+
 /// The first rule that the pattern breaks, or an empty string. The checker shares no code with the
 /// planners, and sees only the windows.
 std::string violation(const Platform& platform, const std::vector<Job>& jobs,

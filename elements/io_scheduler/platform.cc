@@ -20,7 +20,9 @@ std::vector<Param> Platform::params() {
       Param::quantity("burst_buffer_bandwidth", "B/s", "",
                       "What the buffer takes in until it is full. Unset, all that the processors "
                       "can send.")
-          .positive(),
+          .positive()
+          .needs("a burst buffer",
+                 [](const Params& params) { return params.number("burst_buffer") > 0; }),
   };
 }
 

@@ -35,9 +35,14 @@ struct Platform {
   double soloBandwidth(const Job& job) const {
     return std::min(job.processors * processor_bandwidth, intake());
   }
-  /// How long an instance takes with the storage to itself.
+  /// How long a transfer takes with the storage to itself, if the buffer holds `level` bytes.
+  double soloTransfer(const Job& job, double level = 0) const {
+    return std::max(job.volume / soloBandwidth(job),
+                    (level + job.volume - buffer_size) / bandwidth);
+  }
+  /// How long an instance takes in the long run, with the storage to itself.
   double soloCycle(const Job& job) const {
-    return std::max(job.compute + job.volume / soloBandwidth(job), job.volume / bandwidth);
+    return std::max(job.compute + soloTransfer(job), job.volume / bandwidth);
   }
 };
 

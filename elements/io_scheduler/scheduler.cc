@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The element io_scheduler.
 
-#include <cmath>
 #include <deque>
-#include <limits>
 #include <optional>
 
 #include "core/element.h"
@@ -12,37 +10,10 @@
 namespace orrery::io {
 namespace {
 
-constexpr size_t kMostPhases = 4096;
-
-/// Where in its period to enter a pattern, so that processors wait the least for their first slots.
-/// `delays` are the seconds until each job is ready.
-double bestPhase(const Pattern& pattern, const std::vector<Job>& jobs,
-                 const std::vector<double>& delays) {
-  const auto wrapped = [&](double time) {
-    return time - std::floor(time / pattern.period) * pattern.period;
-  };
-  std::vector<std::vector<double>> phases(jobs.size());  // Those at which a job need not wait.
-  for (size_t k = 0; k < jobs.size(); ++k) {
-    for (const Window& window : pattern.tables[k]) {
-      if (window.instance == phases[k].size())
-        phases[k].push_back(wrapped(window.start - delays[k]));
-    }
-    std::sort(phases[k].begin(), phases[k].end());
-  }
-  std::pair best(std::numeric_limits<double>::infinity(), 0.0);
-  for (const std::vector<double>& own : phases) {
-    for (size_t i = 0; i < own.size(); i += 1 + own.size() * jobs.size() / kMostPhases) {
-      double waits = 0;
-      for (size_t k = 0; k < jobs.size(); ++k) {
-        const auto next = std::lower_bound(phases[k].begin(), phases[k].end(), own[i]);
-        const double slot = next == phases[k].end() ? phases[k].front() + pattern.period : *next;
-        waits += jobs[k].processors * (slot - own[i]);
-      }
-      best = std::min(best, {waits, own[i]});
-    }
-  }
-  return best.second;
-}
+/// A hybrid policy serves the jobs with the shortest cycles online until its pattern is this small.
+constexpr double kMostHybridInstances = 1e5;
+/// A run that misses the promise of its patterns by more than this share gets a warning.
+constexpr double kPromiseTolerance = 0.05;
 
 class Scheduler final : public Model {
  public:
@@ -51,6 +22,7 @@ class Scheduler final : public Model {
         clock_(context.timeBase()),
         platform_(Platform::of(params)),
         policy_name_(params.text("policy")),
+        label_(params.has("label") ? params.text("label") : policy_name_),
         policy_(policyChoice(policy_name_)),
         search_(Search::of(params)),
         granting_{params.number("gamma"), params.flag("partial_grants"), params},
@@ -59,7 +31,11 @@ class Scheduler final : public Model {
         period_(context.statistic("period")) {
     while (context.optionalPort(concat("application", members_.size()))) members_.emplace_back();
     if (members_.empty()) throw InputError("port 'application0' needs a link");
-    if (policy_.rank) storage_ = context.port("storage");
+    if (policy_.isHybrid()) {
+      storage_ = context.optionalPort("storage");
+    } else if (policy_.rank) {
+      storage_ = context.port("storage");
+    }
     comparison_ = context.optionalPort("comparison");
   }
 
@@ -99,7 +75,17 @@ class Scheduler final : public Model {
     results.sum("sys_efficiency", achieved.efficiency);
     results.most("dilation", achieved.dilation);
     results.sum("upper_bound", bound());
+    results.most("io_mean_wait_s", meanWait());
+    for (const Member& member : members_) {
+      results.most("io_longest_wait_s", clock_.seconds(member.waited));
+    }
     if (plans_.empty()) return;
+    if (missesPromise()) {
+      results.warn(
+          "The run falls short of what its patterns promised, because its jobs are too short or "
+          "too "
+          "irregular for a pattern. The policy hybrid serves such jobs online.");
+    }
     const Score planned = total(&Member::planned);
     results.sum("io_pattern_efficiency", planned.efficiency);
     results.most("io_pattern_dilation", planned.dilation);
@@ -117,16 +103,18 @@ class Scheduler final : public Model {
   struct Member {
     Job job;
     Stage stage = Stage::Expected;
-    bool periodic = false;
-    bool counted = false;
+    Outlook outlook;
+    bool has_table = false;
+    bool steady = false;
     bool polled = false;  ///< Its answer is awaited.
     bool ending = false;
     Time joined = 0;
+    Time waited = 0;
     Time ready = 0;
     Score achieved;
     Score planned;
 
-    bool follows() const { return stage == Stage::Running && periodic; }
+    bool follows() const { return stage == Stage::Running && has_table; }
   };
 
   struct Plan {
@@ -148,8 +136,7 @@ class Scheduler final : public Model {
                        " processors, but the platform has ", platform_.processors);
     }
     members_[port].job = join.job;
-    members_[port].periodic = join.periodic;
-    members_[port].counted = join.counted;
+    members_[port].outlook = join.outlook;
     members_[port].joined = context_.now();
     queue_.push_back(port);
   }
@@ -159,10 +146,11 @@ class Scheduler final : public Model {
     member.polled = false;
     member.achieved = leave.achieved;
     member.planned = leave.planned;
+    member.steady = leave.steady;
     changed_ = true;
     if (!comparison_ || any([](const Member& other) { return other.stage != Stage::Left; })) return;
     auto verdict = std::make_unique<Verdict>();
-    verdict->content = {policy_name_, set_, total(&Member::achieved), bound()};
+    verdict->content = {policy_name_, label_, set_, total(&Member::achieved), bound(), meanWait()};
     context_.send(*comparison_, std::move(verdict), 0);
   }
 
@@ -175,6 +163,8 @@ class Scheduler final : public Model {
     while (!queue_.empty() && members_[queue_.front()].job.processors <= free) {
       Member& member = members_[queue_.front()];
       member.stage = Stage::Running;
+      member.waited = context_.now() - member.joined;
+      member.has_table = getsTable(member);
       free -= member.job.processors;
       changed_ = true;
       auto admit = std::make_unique<Admit>();
@@ -182,6 +172,14 @@ class Scheduler final : public Model {
       context_.send(queue_.front(), std::move(admit), 0);
       queue_.pop_front();
     }
+  }
+
+  bool getsTable(const Member& member) const {
+    if (!policy_.plan || !member.outlook.periodic) return false;
+    const Time until = member.outlook.until;
+    const double seconds_left = clock_.seconds(until - std::min(until, context_.now()));
+    return !policy_.isHybrid() ||
+           suitsPattern(member.outlook, seconds_left / platform_.soloCycle(member.job));
   }
 
   void poll() {
@@ -200,7 +198,7 @@ class Scheduler final : public Model {
     for (const Member& member : members_) {
       if (member.stage != Stage::Running) continue;
       all += member.job.processors;
-      if (member.periodic) continue;
+      if (member.has_table) continue;
       theirs += member.job.processors;
       need += member.job.volume / platform_.soloCycle(member.job);
     }
@@ -211,15 +209,43 @@ class Scheduler final : public Model {
     return rest;
   }
 
+  std::vector<Port> followers() const {
+    std::vector<Port> ports;
+    for (Port port = 0; port < members_.size(); ++port) {
+      if (members_[port].follows()) ports.push_back(port);
+    }
+    return ports;
+  }
+
+  std::vector<Job> jobsOf(const std::vector<Port>& ports) const {
+    std::vector<Job> jobs;
+    jobs.reserve(ports.size());
+    for (const Port port : ports) jobs.push_back(members_[port].job);
+    return jobs;
+  }
+
+  /// Takes the table from the job with the shortest cycle, if the pattern would be too large.
+  bool dropShortest() {
+    const std::vector<Port> ports = followers();
+    const Packer packer(plannable(), jobsOf(ports));
+    if (ports.size() == 1 || search_.mostInstances(packer) <= kMostHybridInstances) return false;
+    const std::vector<double>& cycles = packer.cycles();
+    const Port port = ports[std::min_element(cycles.begin(), cycles.end()) - cycles.begin()];
+    members_[port].has_table = false;
+    context_.send(port, std::make_unique<Assign>(), 0);
+    return true;
+  }
+
   void replan() {
+    while (policy_.isHybrid() && dropShortest()) {
+    }
     Plan plan;
     plan.since = context_.now();
-    std::vector<Job> jobs;
+    plan.members = followers();
+    const std::vector<Job> jobs = jobsOf(plan.members);
     std::vector<double> delays;
-    for (Port port = 0; port < members_.size(); ++port) {
-      if (!members_[port].follows()) continue;
-      plan.members.push_back(port);
-      jobs.push_back(members_[port].job);
+    delays.reserve(jobs.size());
+    for (const Port port : plan.members) {
       delays.push_back(clock_.seconds(std::max(members_[port].ready, plan.since) - plan.since));
     }
     plan.pattern = makePattern(policy_, search_, plannable(), jobs);
@@ -253,20 +279,41 @@ class Scheduler final : public Model {
     return sum;
   }
 
-  /// Jobs that come and go need never meet, so each is then bounded by itself.
+  double meanWait() const {
+    double seconds = 0;
+    for (const Member& member : members_) seconds += clock_.seconds(member.waited);
+    return seconds / static_cast<double>(members_.size());
+  }
+
+  bool missesPromise() const {
+    double achieved = 0;
+    double planned = 0;
+    for (const Member& member : members_) {
+      if (!member.has_table) continue;
+      achieved = std::max(achieved, member.achieved.dilation);
+      planned = std::max(planned, member.planned.dilation);
+    }
+    return achieved > planned * (1 + kPromiseTolerance);
+  }
+
+  /// Jobs share B if they are measured over the same time. Those that come and go need never meet,
+  /// so each of them is bounded by its own efficiency alone.
   double bound() const {
     Platform whole = platform_;
     whole.processors = processors();
-    std::vector<Job> jobs;
+    const bool all_stay = whole.processors == platform_.processors && !any([&](const Member& one) {
+                            return one.outlook.counted || one.joined != members_.front().joined;
+                          });
+    std::vector<Job> together;
     double apart = 0;
     for (const Member& member : members_) {
-      jobs.push_back(member.job);
-      apart += upperBound(whole, {member.job});
+      if (all_stay || member.steady) {
+        together.push_back(member.job);
+      } else {
+        apart += member.job.processors * member.achieved.efficiency * member.achieved.dilation;
+      }
     }
-    const bool together = whole.processors == platform_.processors && !any([&](const Member& one) {
-                            return one.counted || one.joined != members_.front().joined;
-                          });
-    return together ? upperBound(whole, jobs) : apart;
+    return upperBound(whole, together) + apart / whole.processors;
   }
 
   void report(Results& results, size_t number) const {
@@ -292,6 +339,7 @@ class Scheduler final : public Model {
   const TimeBase clock_;
   const Platform platform_;
   const std::string policy_name_;
+  const std::string label_;
   const PolicyChoice& policy_;
   const Search search_;
   const Granting granting_;
@@ -315,20 +363,25 @@ Element describe() {
       "pattern whenever a job starts or leaves; an online one decides at every transfer.",
       Platform::params() + policyParams() +
           std::vector{
+              Param::text("label", "", "Its name in a comparison. Unset, its policy's."),
               Param::integer("set", "0", "Tells a comparison which jobs this scheduler has."),
               Param::flag("quiet", "off", "Adds nothing to the run's results."),
           },
       {{"application%d", "To each io_application, numbered from 0, all with one latency."},
-       {"storage", "Only under an online policy. Its latency is half the cost of a decision."},
+       {"storage",
+        "Only under an online or hybrid policy. Its latency is half the cost of a decision. Under "
+        "hybrid without this link, the jobs that have no table compete for spare bandwidth."},
        {"comparison", "Optional. To an io_comparison."}},
       {{"period", "s", "Of each pattern made."}},
       {{"sys_efficiency", "share",
         "SysEfficiency: the share of its time that a processor computes, from its job's start to "
-        "its end."},
+        "its end, or in the steady state if an io_convergence stops the job."},
        {"dilation", "", "Dilation: the most that a job was slowed, against running alone."},
        {"upper_bound", "share",
         "The best SysEfficiency with each job at most at its solo rate, and all together moving "
         "at most B. If jobs come and go, B limits each by itself."},
+       {"io_mean_wait_s", "s", "The mean time that a job waited for its processors."},
+       {"io_longest_wait_s", "s", "The longest time that a job waited for its processors."},
        {"io_pattern_efficiency", "share", "The SysEfficiency that the patterns promised."},
        {"io_pattern_dilation", "", "The Dilation that they promised."},
        {"io_patterns", "patterns", "Made in the run. Each passed the checker."},

@@ -2,36 +2,47 @@
 #include "io_scheduler/search.h"
 
 #include "core/error.h"
+#include "io_scheduler/policies/policy.h"
 
 namespace orrery::io {
 namespace {
 
 constexpr double kMostInstances = 1e7;
 
+bool plans(const Params& params) { return policyChoice(params.text("policy")).plan != nullptr; }
+bool climbs(const Params& params) { return params.text("policy") == "best"; }
+
 }  // namespace
 
 std::vector<Param> Search::params() {
+  const std::string pattern = "a pattern, which persched and best make for periodic jobs";
   return {
       Param::choice("objective", {"efficiency", "dilation"}, "efficiency",
                     "What a pattern is chosen for: the highest SysEfficiency or the lowest "
-                    "Dilation."),
+                    "Dilation.")
+          .needs(pattern, plans),
       Param::number("period_range", "10",
                     "K': the longest period tried, over the shortest that could hold every job.")
           .atLeast("1")
-          .atMost("1e4"),
+          .atMost("1e4")
+          .needs(pattern, plans),
       Param::number("epsilon", "0.01", "Each period tried is longer than the last by this share.")
           .atLeast("1e-5")
-          .atMost("1"),
+          .atMost("1")
+          .needs(pattern, plans),
       Param::number("period_slack", "1",
                     "The periods tried start this many of the shortest transfer above the longest "
                     "solo cycle. With 0, as in the paper's text, the longest job may never yield.")
-          .atMost("100"),
+          .atMost("100")
+          .needs(pattern, plans),
       Param::number("stretch", "4",
                     "How many times longer than PerSched's longest the period of 'best' may be.")
           .atLeast("1")
-          .atMost("1e3"),
+          .atMost("1e3")
+          .needs("the policy best", climbs),
       Param::number("effort", "1", "Scales the work that 'best' spends on its search.")
-          .atMost("1e4"),
+          .atMost("1e4")
+          .needs("the policy best", climbs),
   };
 }
 
@@ -56,20 +67,22 @@ double Search::shortestPeriod(const Packer& packer) const {
 
 // A period must also carry one volume of every job, and on a crowded platform that takes longer
 // than any solo cycle.
+double Search::endOfRange(const Packer& packer) const {
+  double volume = 0;
+  for (const Job& job : packer.jobs()) volume += job.volume;
+  return period_range * std::max(shortestPeriod(packer), volume / packer.platform().bandwidth);
+}
+
 double Search::longestPeriod(const Packer& packer) const {
   const auto [shortest, longest] =
       std::minmax_element(packer.cycles().begin(), packer.cycles().end());
-  double volume = 0;
-  for (const Job& job : packer.jobs()) volume += job.volume;
-  const double period =
-      period_range * std::max(shortestPeriod(packer), volume / packer.platform().bandwidth);
-  if (period * packer.instanceRate() > kMostInstances) {
+  if (mostInstances(packer) > kMostInstances) {
     throw InputError("the jobs' cycles run from ", *shortest, " s to ", *longest,
                      " s, so a pattern would hold over ", kMostInstances,
                      " instances; lower period_range, mark the shortest job as not periodic, or "
-                     "choose an online policy");
+                     "choose hybrid or an online policy");
   }
-  return period;
+  return endOfRange(packer);
 }
 
 }  // namespace orrery::io

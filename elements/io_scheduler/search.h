@@ -26,6 +26,12 @@ struct Search {
     return objective == Objective::Efficiency ? score.efficiency : 1 / score.dilation;
   }
   double shortestPeriod(const Packer& packer) const;
+  double endOfRange(const Packer& packer) const;
+  /// How many instances a pattern with the longest period could hold.
+  double mostInstances(const Packer& packer) const {
+    return endOfRange(packer) * packer.instanceRate();
+  }
+  /// As `endOfRange`, but it throws InputError if such a pattern would be too large to make.
   double longestPeriod(const Packer& packer) const;
 };
 

@@ -10,5 +10,6 @@ ORRERY_SST_ELEMENT(ClientComponent, "io_client");
 ORRERY_SST_ELEMENT(StorageComponent, "io_storage");
 ORRERY_SST_ELEMENT(SchedulerComponent, "io_scheduler");
 ORRERY_SST_ELEMENT(ComparisonComponent, "io_comparison");
+ORRERY_SST_ELEMENT(ConvergenceComponent, "io_convergence");
 
 }  // namespace orrery::io

@@ -14,6 +14,8 @@ namespace {
 
 /// A share of a bandwidth or a volume that is only rounding error.
 constexpr double kSlack = 1e-9;
+/// An invariant is broken by more than this share.
+constexpr double kBroken = 1e-6;
 /// A full buffer takes bursts again once this share of it is free.
 constexpr double kHysteresis = 1e-3;
 
@@ -38,6 +40,11 @@ struct Flow {
   double to_come = 0;
   std::deque<Held> held;
 
+  bool hasSlots() const { return !pacing.slots.empty(); }
+  double slotRate(Time now) const {
+    const bool in_slot = slot < pacing.slots.size() && pacing.slots[slot].start <= now;
+    return in_slot ? pacing.slots[slot].bandwidth : 0;
+  }
   bool isStarved() const { return to_come > 0 && held.empty(); }
   /// Until the next chunk is stored, or else all.
   double nextBytes() const { return held.empty() ? left : left - held.front().left; }
@@ -59,7 +66,7 @@ class Storage final : public Model {
       : context_(context),
         clock_(context.timeBase()),
         platform_(Platform::of(params)),
-        interference_(platform_.buffer_size > 0 ? 0 : params.number("interference")),
+        interference_(params.number("interference")),
         quiet_(params.flag("quiet")),
         trace_limit_(quiet_ ? 0 : params.integer("trace_limit")),
         concurrency_(context.statistic("concurrency")) {
@@ -80,8 +87,8 @@ class Storage final : public Model {
       hold(port, message->as<Store>());
     } else if (auto* repace = message->is<Repace>()) {
       if (Flow* flow = find(port)) {
-        flow->pacing = std::move(repace->pacing);
-        flow->slot = 0;
+        backlog_changed = flow->hasSlots() == repace->pacing.slots.empty();
+        pace(*flow, std::move(repace->pacing));
       }
     } else {
       admit(port, message->as<Transfer>());
@@ -97,10 +104,15 @@ class Storage final : public Model {
   }
 
   void finish(Results& results) override {
+    results.mustBeZero("io_wrong_transfers", state_.wrong_transfers + flows_.size(),
+                       "a transfer moved more or less than its volume");
+    results.mustBeZero("io_overloads", state_.overloads,
+                       "transfers exceeded a bandwidth or overflowed the burst buffer");
     if (quiet_) return;
+    const Time first_start = std::min(state_.first_start, state_.last_end);
     results.sum("io_moved_gb", state_.moved / 1e9);
     results.ratio("io_storage_use", state_.moved - state_.level,
-                  platform_.bandwidth * clock_.seconds(state_.last_end));
+                  platform_.bandwidth * clock_.seconds(state_.last_end - first_start));
     if (platform_.buffer_size > 0) {
       results.most("io_buffer_peak", state_.peak_level / platform_.buffer_size);
     }
@@ -118,7 +130,11 @@ class Storage final : public Model {
   struct State {
     Time updated = 0;
     Time alarm = 0;  ///< The one wake-up that counts; others were overtaken.
+    Time first_start = TimeBase::kLatest;
     Time last_end = 0;
+    uint64_t wrong_transfers = 0;
+    uint64_t overloads = 0;
+    double offered = 0;  ///< The bandwidth that the scheduler was last asked to share out.
     double total_rate = 0;
     double moved = 0;
     double level = 0;
@@ -140,11 +156,32 @@ class Storage final : public Model {
     if (find(port)) throw InputError("application ", port, " started a second transfer at once");
     Flow& flow = flows_.emplace_back();
     flow.request = {port, false, context_.now(), transfer.standing};
-    flow.pacing = scheduler_ ? Pacing{{}, false} : std::move(transfer.pacing);
+    pace(flow, std::move(transfer.pacing));
+    state_.first_start = std::min(state_.first_start, transfer.standing.admitted);
     flow.bytes = flow.left = transfer.bytes;
     flow.to_come = transfer.chunked ? transfer.bytes : 0;
     flow.traced_since = context_.now();
     concurrency_.add(flows_.size());
+  }
+
+  /// If there is a scheduler, a transfer without slots moves only what it is granted.
+  void pace(Flow& flow, Pacing pacing) const {
+    flow.pacing = std::move(pacing);
+    flow.slot = 0;
+    if (scheduler_ && !flow.hasSlots()) flow.pacing.unpaced = false;
+  }
+
+  double reservedBySlots() const {
+    double reserved = 0;
+    for (const Flow& flow : flows_) {
+      if (!flow.isStarved()) reserved += flow.slotRate(context_.now());
+    }
+    return reserved;
+  }
+
+  /// What is left of the intake after `taken`.
+  double leftAfter(double taken) const {
+    return taken < intake() * (1 - kSlack) ? intake() - taken : 0;
   }
 
   void hold(Port server, const Store& store) {
@@ -175,8 +212,10 @@ class Storage final : public Model {
       flow.left -= flow.rate * seconds;
       flow.request.started = flow.request.started || flow.rate > 0;
     }
-    state_.level = std::clamp(state_.level + (state_.total_rate - platform_.bandwidth) * seconds,
-                              0.0, platform_.buffer_size);
+    const double level = state_.level + (state_.total_rate - platform_.bandwidth) * seconds;
+    const double rounding = platform_.intake() * (clock_.seconds(2) + kBroken * seconds);
+    if (level > platform_.buffer_size * (1 + kBroken) + rounding) ++state_.overloads;
+    state_.level = std::clamp(level, 0.0, platform_.buffer_size);
     state_.peak_level = std::max(state_.peak_level, state_.level);
   }
 
@@ -185,11 +224,14 @@ class Storage final : public Model {
     flows_.erase(std::remove_if(flows_.begin(), flows_.end(),
                                 [&](Flow& flow) { return reportIfEnded(flow); }),
                  flows_.end());
-    const double old_intake = intake();
     const double room = platform_.buffer_size - state_.level;
     state_.full = room <= (state_.full ? kHysteresis : kSlack) * platform_.buffer_size +
                               platform_.intake() * clock_.seconds(1);
-    if (backlog_changed || flows_.size() != before || intake() != old_intake) askScheduler();
+    if (scheduler_) {
+      const double free = leftAfter(reservedBySlots());
+      const bool free_changed = std::exchange(state_.offered, free) != free;
+      if (backlog_changed || flows_.size() != before || free_changed) askScheduler();
+    }
     allocate();
     trace();
     setAlarm();
@@ -218,6 +260,8 @@ class Storage final : public Model {
     moved->complete = complete;
     context_.send(flow.request.application, std::move(moved), 0);
     if (complete) {
+      const double excess = flow.request.standing.bandwidth * clock_.seconds(2);
+      if (-flow.left > excess + kBroken * flow.bytes) ++state_.wrong_transfers;
       state_.moved += flow.bytes;
       state_.last_end = now;
       closeStretch(flow);
@@ -226,41 +270,49 @@ class Storage final : public Model {
   }
 
   void askScheduler() {
-    if (!scheduler_ || flows_.empty()) return;
     auto backlog = std::make_unique<Backlog>();
-    backlog->bandwidth = intake();
+    backlog->bandwidth = state_.offered;
     backlog->requests.reserve(flows_.size());
-    for (const Flow& flow : flows_) backlog->requests.emplace_back(flow.request).granted = 0;
-    context_.send(*scheduler_, std::move(backlog), 0);
+    for (const Flow& flow : flows_) {
+      if (!flow.hasSlots()) backlog->requests.emplace_back(flow.request).granted = 0;
+    }
+    if (!backlog->requests.empty()) context_.send(*scheduler_, std::move(backlog), 0);
   }
 
-  /// Slots and grants come first. Unpaced transfers share the rest, equally for each processor.
+  /// Slots come first, and then grants. Unpaced transfers share the rest, equally for each
+  /// processor.
   void allocate() {
     double reserved = 0;
+    double granted = 0;
     double wanted = 0;
     double rivals = 0;
     for (Flow& flow : flows_) {
       flow.rate = 0;
       if (flow.isStarved()) continue;
-      const auto& slots = flow.pacing.slots;
-      const bool in_slot = flow.slot < slots.size() && slots[flow.slot].start <= context_.now();
-      flow.rate = in_slot ? slots[flow.slot].bandwidth : flow.request.granted;
-      reserved += flow.rate;
+      flow.rate = flow.hasSlots() ? flow.slotRate(context_.now()) : flow.request.granted;
+      (flow.hasSlots() ? reserved : granted) += flow.rate;
       if (!flow.pacing.unpaced) continue;
       wanted += flow.request.standing.bandwidth - flow.rate;
       ++rivals;
     }
-    const double kept = reserved > intake() * (1 + kSlack) ? intake() / reserved : 1;
-    double spare = reserved < intake() * (1 - kSlack) ? intake() - reserved : 0;
+    const auto share = [](double there, double asked) {
+      return asked > there * (1 + kSlack) ? there / asked : 1;
+    };
+    const double of_slots = share(intake(), reserved);
+    const double of_grants = share(leftAfter(reserved), granted);
+    double spare = leftAfter(reserved + granted);
     if (wanted > spare * (1 + kSlack)) spare /= 1 + interference_ * (rivals - 1);
     const double met = wanted > spare ? spare / wanted : 1;
     state_.total_rate = 0;
     for (Flow& flow : flows_) {
       if (flow.isStarved()) continue;
-      const double more = flow.pacing.unpaced ? flow.request.standing.bandwidth - flow.rate : 0;
-      flow.rate = flow.rate * kept + more * met;
+      const double limit = flow.request.standing.bandwidth;
+      const double more = flow.pacing.unpaced ? limit - flow.rate : 0;
+      flow.rate = flow.rate * (flow.hasSlots() ? of_slots : of_grants) + more * met;
       state_.total_rate += flow.rate;
+      if (flow.rate > limit * (1 + kBroken)) ++state_.overloads;
     }
+    if (state_.total_rate > intake() * (1 + kBroken)) ++state_.overloads;
   }
 
   void setAlarm() {
@@ -322,25 +374,38 @@ class Storage final : public Model {
 };
 
 Element describe() {
-  return {"A file system that all jobs share, with an optional burst buffer in front.",
-          Platform::params() +
-              std::vector{
-                  Param::number("interference", "0",
-                                "When n unscheduled transfers want more than there is, they get "
-                                "1 / (1 + (n - 1) times this) of it. A burst buffer cancels it."),
-                  Param::integer("trace_limit", "3000",
-                                 "About how many rows of the table io_transfers to keep, from the "
-                                 "start of the run."),
-                  Param::flag("quiet", "off", "Adds nothing to the run's results."),
-              },
-          {{"application%d", "To each io_application or io_client, numbered from 0."},
-           {"scheduler", "Only under an online policy. Every transfer then waits for its grant."},
-           {"server%d", "Optional. To each orrery.machine_io_nodes, numbered from 0."}},
-          {{"concurrency", "transfers", "Waiting or moving, as one more arrives."}},
-          {{"io_moved_gb", "GB", "Moved by all jobs."},
-           {"io_storage_use", "share", "Of the file system's bandwidth, over the whole run."},
-           {"io_buffer_peak", "share", "The most of the burst buffer that was ever in use."}},
-          buildModel<Storage>};
+  return {
+      "A file system that all jobs share, with an optional burst buffer in front.",
+      Platform::params() +
+          std::vector{
+              Param::number("interference", "0",
+                            "When n unscheduled transfers want more than there is, they get "
+                            "1 / (1 + (n - 1) times this) of it.")
+                  .needs("storage without a burst buffer",
+                         [](const Params& params) { return params.number("burst_buffer") == 0; }),
+              Param::integer("trace_limit", "3000",
+                             "About how many rows of the table io_transfers to keep, from the "
+                             "start of the run.")
+                  .needs("storage that is not quiet, as that of a single set of jobs is",
+                         [](const Params& params) { return !params.flag("quiet"); }),
+              Param::flag("quiet", "off", "Adds nothing to the run's results."),
+          },
+      {{"application%d", "To each io_application or io_client, numbered from 0."},
+       {"scheduler",
+        "Only under an online or hybrid policy. A transfer without slots then waits for its "
+        "grant."},
+       {"server%d", "Optional. To each orrery.machine_io_nodes, numbered from 0."}},
+      {{"concurrency", "transfers", "Waiting or moving, as one more arrives."}},
+      {{"io_moved_gb", "GB", "Moved by all jobs."},
+       {"io_storage_use", "share",
+        "The share of the file system's bandwidth that was used, from the start of the first job "
+        "to the last transfer."},
+       {"io_wrong_transfers", "transfers",
+        "Transfers that moved more or less than their volume. The run fails if any did."},
+       {"io_overloads", "events",
+        "How often a bandwidth or the buffer's size was exceeded. The run fails if one was."},
+       {"io_buffer_peak", "share", "The most of the burst buffer that was ever in use."}},
+      buildModel<Storage>};
 }
 
 const bool kRegistered = addElement("io_storage", describe);

@@ -31,15 +31,30 @@ std::vector<std::vector<Job>> setsOf(const Params& params) {
   return sets;
 }
 
-/// What the builder needs to know: N, each job's solo cycle, and the kind of each policy.
+const char* kindOf(const PolicyChoice& policy) {
+  if (policy.plan) return policy.rank ? "hybrid" : "periodic";
+  return policy.rank ? "online" : "none";
+}
+
+/// What the builder needs to know: the platform, each job's solo cycle, and for each policy its
+/// kind and what the parameters that it ignores would need.
 void writeLayout(const Params& params, std::ostream& out) {
   const Platform platform = Platform::of(params);
   Json answer{{"processors", platform.processors},
+              {"processor_bandwidth", platform.processor_bandwidth},
               {"bandwidth", platform.bandwidth},
+              {"burst_buffer", platform.buffer_size},
               {"policy", params.text("policy")}};
+  const std::vector<Param> declared = policyParams();
+  ParamText defaults = Params(declared, {}).all();
   for (const auto& [name, policy] : Registry<PolicyChoice>::all()) {
-    answer["kinds"][name] = policy.rank ? "online" : "none";
-    if (policy.plan) answer["kinds"][name] = "periodic";
+    answer["kinds"][name] = kindOf(policy);
+    defaults["policy"] = name;
+    const Params chosen(declared, defaults);
+    Json& ignored = answer["ignored"][name] = Json::object();
+    for (const Params::NoEffect& param : chosen.withoutEffect()) {
+      ignored[param.name] = param.prerequisite;
+    }
   }
   for (const std::vector<Job>& jobs : setsOf(params)) {
     Json& cycles = answer["cycles"].emplace_back();
@@ -51,9 +66,11 @@ void writeLayout(const Params& params, std::ostream& out) {
 void writePlans(const Params& params, std::ostream& out) {
   const Platform platform = Platform::of(params);
   const PolicyChoice& policy = policyChoice(params.text("policy"));
-  if (!policy.plan) {
-    throw InputError("policy ", params.text("policy"), " makes no schedule; use persched or best");
+  if (!policy.plan || policy.rank) {
+    throw InputError("policy ", params.text("policy"),
+                     " makes no schedule for all jobs; use persched or best");
   }
+  params.requireEffect();
   Json plans = Json::array();
   for (const std::vector<Job>& jobs : setsOf(params)) {
     const Pattern pattern = makePattern(policy, Search::of(params), platform, jobs);

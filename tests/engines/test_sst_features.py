@@ -19,7 +19,11 @@ FAMILIES = {
     "workload": ("replay", "7ms", {"trace": "farm", "sample_one_in": 0}),
     "gpu_node": ("gpu_training", "45ms", {"gpus": 2, "curve": False}),
     "knl_memory": ("knl_stream", "2500ns", {"memory": "cache", "window": 20000}),
-    "io_scheduler": ("periodic_io", "60000s", {"compare": "fcfs", "duration": "24h"}),
+    "io_scheduler": (
+        "periodic_io",
+        "60000s",
+        {"policy": "persched", "compare": "fcfs", "duration": "24h"},
+    ),
 }
 STATISTICS = {
     "dragonfly": {"packet_latency", "packet_hops"},

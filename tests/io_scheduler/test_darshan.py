@@ -6,17 +6,20 @@ import random
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from orrery import Run
 from orrery.io_scheduler import darshan_jobs, read_jobs
-from orrery.io_scheduler.periodicity import activity_of, find_period
+from orrery.io_scheduler.periodicity import Activity, activity_of, find_period
 from support import ROOT, execute, orrery, refusal
 
 RANKS = 4
-DXT_POSIX, HEATMAP = (10, 1), (15, 1)  # Each module's number and version.
+# Each module's number and version.
+DXT_POSIX, DXT_MPIIO, HEATMAP = (10, 1), (11, 2), (15, 1)
 HEATMAP_IDS = {
     "POSIX": 16592106915301738621,
+    "MPIIO": 3668870418325792824,
     "STDIO": 3989511027826779520,
     "DFS": 1597927878319380788,
     "DAOS": 4131494093108637317,
@@ -59,7 +62,7 @@ def heatmap_records(writes, width=6.4, bins=200, layer="POSIX"):
     )
 
 
-def write_log(name, module, records):
+def write_log(name, module, records, higher=None):
     import darshan
 
     library = ctypes.CDLL(next(Path(darshan.__file__).parents[1].glob("darshan*/libdarshan-util*")))
@@ -72,7 +75,8 @@ def write_log(name, module, records):
     names = struct.pack("Q", 1) + b"/data\0"
     table = struct.pack("P64x", ctypes.cast(names, ctypes.c_void_p).value)
     assert library.darshan_log_put_namehash(log, table) == 0
-    assert library.darshan_log_put_mod(log, module[0], records, len(records), module[1]) == 0
+    for (number, version), data in [(module, records), *([higher] if higher else [])]:
+        assert library.darshan_log_put_mod(log, number, data, len(data), version) == 0
     library.darshan_log_close(log)
     return name
 
@@ -86,6 +90,49 @@ def test_a_period_is_found_through_jitter_and_logging(jitter):
     assert found.volume_bytes == pytest.approx(2e9, rel=0.01)
 
 
+@pytest.mark.parametrize("dips", [[2], range(5)])
+def test_a_dip_within_a_burst_does_not_split_it(dips):
+    even, dipped = [2, 2, 2, 2, 2, 2, 6, 0, 0, 0], [2, 2, 2, 2, 0, 3, 7, 0, 0, 0]
+    volumes = np.concatenate([dipped if number in dips else even for number in range(5)]) * 1e8
+    found = find_period(Activity(volumes, 1))
+    assert (found.period_s, found.compute_s, found.volume_bytes) == pytest.approx((10, 3, 1.8e9))
+
+
+@pytest.mark.parametrize(("writes", "length", "step"), [(1, 0.05, 0), (35, 1, 2), (2, 25, 40)])
+def test_neither_a_part_nor_a_multiple_of_the_period_is_taken(writes, length, step):
+    for seed in range(4):
+        draw = random.Random(seed)
+        starts = [100 * number + draw.gauss(0, 3) for number in range(1, 13)]
+        times = [start + step * write for start in starts for write in range(writes)]
+        found = find_period(activity_of([(time, time + length, 1e9) for time in times], 1320))
+        assert (found.period_s, found.volume_bytes) == pytest.approx((100, writes * 1e9), rel=0.03)
+
+
+def test_time_blocked_in_mpi_io_is_not_compute():
+    def log(name, wait):
+        ends = range(20, 220, 20)
+        posix = dxt_records([(end - 1, end, 1e9) for end in ends])
+        mpi_io = dxt_records([(end - wait, end, 1e9) for end in ends])
+        return write_log(name, DXT_POSIX, posix, (DXT_MPIIO, mpi_io))
+
+    found = darshan_jobs.examine(log("waits.darshan", 8))
+    assert (found["compute_s"], found["volume_bytes"]) == pytest.approx((12, 1e9), rel=0.01)
+    message = refusal("run", "periodic_io", "--apps", log("blocked.darshan", 20))
+    assert "no compute: some rank is in an I/O call for 100%" in message
+    assert "from DXT_MPIIO" in message
+
+
+def test_the_heat_map_of_mpi_io_is_preferred_to_posixs():
+    starts = range(64, 1200, 128)
+    posix = [(start + 60, start + 60, 1e9) for start in starts]
+    mpi_io = [
+        (start + 6.4 * i + 1, start + 6.4 * i + 1, 1e8) for start in starts for i in range(10)
+    ]
+    records = heatmap_records(posix) + heatmap_records(mpi_io, layer="MPIIO")
+    found = darshan_jobs.examine(write_log("a.darshan", HEATMAP, records))
+    assert (found["compute_s"], found["volume_bytes"]) == pytest.approx((64, 1e9), rel=0.01)
+
+
 def test_random_bursts_are_seldom_taken_for_periodic():
     verdicts = [
         find_period(activity_of(random_bursts(4 + seed % 30, seed), 1001)).verdict
@@ -95,7 +142,7 @@ def test_random_bursts_are_seldom_taken_for_periodic():
     assert verdicts.count("not periodic") > 200
 
 
-@pytest.mark.parametrize("writes", [[], checkpoints(count=3), [(0, 400, 1e9)]])
+@pytest.mark.parametrize("writes", [[], checkpoints(count=3), [(0, 300, 1e9)]])
 def test_too_few_bursts_are_not_enough_data(writes):
     assert find_period(activity_of(writes, 400)).verdict == "not enough data"
 
@@ -138,6 +185,18 @@ def test_a_log_that_was_cut_short_is_refused():
     log = Path(write_log("a.darshan", DXT_POSIX, dxt_records(checkpoints())))
     log.write_bytes(log.read_bytes()[:-200])
     assert "a.darshan is damaged" in refusal("darshan", log)
+
+
+@pytest.mark.parametrize("worker", [2110483, 2110487, 2110533])
+def test_the_epochs_of_a_real_training_job_are_found(shared_data, worker):
+    found = darshan_jobs.examine(shared_data / f"darshan/dlio-{worker}.darshan")
+    assert found["period_s"] == pytest.approx(8, rel=0.05)
+
+
+def test_a_real_io_benchmark_has_no_compute(shared_data):
+    found = darshan_jobs.examine(shared_data / "darshan/mpi-io-test.darshan")
+    assert found["verdict"] == "no compute"
+    assert "DXT_MPIIO" in found["reason"]
 
 
 def test_real_logs_that_show_no_period_say_so(shared_data):

@@ -25,6 +25,7 @@ def busy_centre():
     return {
         "apps": "jobs.csv",
         "duration": "3h",
+        "policy": "persched",
         "compute_jitter": 0.05,
         "burst_buffer": "10GB",
         "compare": "none,priority-min-max",
@@ -36,8 +37,14 @@ def test_engines_agree_exactly(sst, busy_centre):
     assert run.metrics["io_patterns"] >= 4
 
 
+def test_engines_agree_on_the_choice_of_policy_and_the_length_of_the_run(sst, busy_centre):
+    options = {"apps": "jobs.csv", "compare": "none,hybrid"}
+    assert assert_same_on_every_engine(sst, "periodic_io", **options).metrics["converged"]
+    assert_restart_changes_nothing(sst, "periodic_io", "100000s", **options)
+
+
 def test_centuries_on_every_engine(sst):
-    options = {"apps": "paper:8", "duration": "100years", "compare": "off"}
+    options = {"apps": "paper:8", "duration": "100years", "policy": "persched", "compare": "off"}
     run = assert_same_on_every_engine(sst, "periodic_io", **options)
     assert run.results["simulated_time_s"] == pytest.approx(100 * YEAR, rel=1e-3)
     assert run.metrics["dilation"] == pytest.approx(run.metrics["io_pattern_dilation"], rel=1e-3)

@@ -54,6 +54,7 @@ def test_schedule_files_pass_the_checker_and_match_the_run(jobs):
         "--apps=jobs.csv",
         "--out=run",
         "--no-report",
+        "--policy=persched",
         "--duration=1h",
     )
     orrery("schedule", "run")
@@ -66,7 +67,13 @@ def test_only_periodic_policies_have_schedules():
 
 def test_report(jobs, open_report):
     orrery(
-        "run", "periodic_io", "--engine=builtin", "--apps=jobs.csv", "--out=run", "--duration=5h"
+        "run",
+        "periodic_io",
+        "--engine=builtin",
+        "--apps=jobs.csv",
+        "--out=run",
+        "--duration=5h",
+        "--policy=persched",
     )
     assert len(pattern_in(Path("run/schedules"))["tables"]) == len(jobs)
     page = open_report(Path("run/report.html"))

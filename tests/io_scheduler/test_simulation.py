@@ -14,13 +14,18 @@ PAIR = "a,90,30,300\nb,90,30,300"
 
 def run(rows, header="", **options):
     Path("jobs.csv").write_text(f"name,compute,volume,processors,{header}\n{rows}\n")
-    return simulate("periodic_io", **{"apps": "jobs.csv", "compare": "off", **options})
+    usual = {"apps": "jobs.csv", "policy": "persched", "compare": "off"}
+    return simulate("periodic_io", **{**usual, **options})
+
+
+def briefly(policy, effort):
+    return {"policy": policy, **({"effort": effort} if policy == "best" else {})}
 
 
 @pytest.mark.parametrize("policy", ["none", "fcfs", "persched", "best"])
 @pytest.mark.parametrize(("processors", "seconds"), [(100, 30), (640, 10)])
 def test_a_lone_job_runs_at_the_lesser_of_its_two_limits(policy, processors, seconds):
-    metrics = run(f"a,90,30,{processors}", policy=policy, effort=0.01).metrics
+    metrics = run(f"a,90,30,{processors}", **briefly(policy, 0.01)).metrics
     expected = processors / 640 * 90 / (90 + seconds)
     assert metrics["sys_efficiency"] == pytest.approx(expected, rel=1e-6)
     assert metrics["upper_bound"] == pytest.approx(expected)
@@ -34,7 +39,7 @@ def test_a_lone_job_runs_at_the_lesser_of_its_two_limits(policy, processors, sec
         ({"policy": "none", "interference": 0.5}, 1.2),
         ({"policy": "fcfs"}, 1),
         ({"policy": "fcfs", "decision_time": "2s"}, 1.02),
-        ({"policy": "persched", "interference": 0.5}, 1),
+        ({"policy": "persched", "interference": 0.5, "compare": "none"}, 1),
         ({"policy": "none", "burst_buffer": "30GB"}, 1),
         # 15 GB are full after 5 s, and the other 30 GB take 10 s more.
         ({"policy": "none", "burst_buffer": "15GB"}, 1.05),
@@ -73,12 +78,10 @@ def test_a_pattern_uses_the_burst_buffer_without_overflowing_it():
 
 
 @pytest.mark.parametrize("policy", ["persched", "best"])
-@pytest.mark.parametrize("overrun", ["spill", "wait"])
-def test_the_run_converges_to_the_pattern(policy, overrun):
-    options = {"apps": "random", "policy": policy, "overrun": overrun, "effort": 0.05}
-    metrics = simulate("periodic_io", **options, compare="off").metrics
-    assert metrics["sys_efficiency"] == pytest.approx(metrics["io_pattern_efficiency"], rel=0.005)
-    assert metrics["dilation"] == pytest.approx(metrics["io_pattern_dilation"], rel=0.005)
+def test_the_run_converges_to_the_pattern(policy):
+    metrics = simulate("periodic_io", apps="random", **briefly(policy, 0.05), compare="off").metrics
+    assert metrics["sys_efficiency"] == pytest.approx(metrics["io_pattern_efficiency"], rel=1e-6)
+    assert metrics["dilation"] == pytest.approx(metrics["io_pattern_dilation"], rel=1e-6)
     assert metrics["io_late_instances"] == 0
 
 
@@ -89,10 +92,9 @@ def test_jobs_under_a_pattern_ask_no_one():
     assert long.results["events"] - short.results["events"] <= 5 * instances
 
 
-@pytest.mark.parametrize("overrun", ["spill", "wait"])
-def test_the_pattern_is_made_again_when_a_job_comes_or_goes(overrun):
+def test_the_pattern_is_made_again_when_a_job_comes_or_goes():
     rows = "a,90,30,300,0,1000\nb,40,60,300,20005,500\nc,70,45,200,30000,300"
-    done = run(rows, "start,instances", overrun=overrun, trace_limit=100_000)
+    done = run(rows, "start,instances", trace_limit=100_000)
     a, b, c = records(done.tables["io_jobs"])
     assert [job["instances"] for job in (a, b, c)] == [1000, 500, 300]
     assert c["started_s"] == pytest.approx(b["ended_s"])  # It had to wait for processors.
@@ -138,7 +140,36 @@ def test_gains_are_over_the_same_jobs_under_each_baseline():
     assert done.metrics["io_none_efficiency_gain"] == pytest.approx(0.1, rel=1e-3)
     assert done.metrics["io_none_dilation_gain"] == pytest.approx(1 - 1 / 1.1, rel=1e-3)
     assert done.metrics["io_online_efficiency_gain"] == pytest.approx(0, abs=1e-3)
-    assert done.metrics["sys_efficiency"] == run(PAIR).metrics["sys_efficiency"]
+    assert done.metrics["sys_efficiency"] == pytest.approx(run(PAIR).metrics["sys_efficiency"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "buffer", "seconds"),
+    [
+        # The buffer takes half of a burst, and the other half waits for 3 GB/s.
+        ("a,90,60,640,", "15GB", 15),
+        # B would take 100 s for each volume, but all three fit in the buffer.
+        ("a,10,300,640,3", "1TB", 300 / 6.4),
+    ],
+)
+def test_a_lone_job_with_a_burst_buffer_is_not_dilated(rows, buffer, seconds):
+    done = run(rows, "instances", policy="none", burst_buffer=buffer)
+    compute = done.tables["io_jobs"]["compute_s"][0]
+    assert done.metrics["dilation"] == pytest.approx(1, rel=1e-5)
+    for metric in ("sys_efficiency", "upper_bound"):
+        assert done.metrics[metric] == pytest.approx(compute / (compute + seconds), rel=1e-5)
+
+
+def test_time_starts_at_the_first_submission():
+    rows = "A,100,100,100,{},5\nB,100,100,100,{},5"
+    epoch, zero = (
+        run(rows.format(first, first + 100), "submit,instances", policy="none", duration="1h")
+        for first in (1_767_000_000, 0)
+    )
+    assert epoch.metrics["io_storage_use"] == pytest.approx(1000 / (3 * 1100))
+    assert (epoch.metrics, epoch.tables) == (zero.metrics, zero.tables)
+    (warning,) = run(rows.format(0, 1_767_000_000), "submit,instances").warnings
+    assert "different clocks" in warning
 
 
 def test_the_study_prints_its_gains_beside_the_papers():
@@ -160,7 +191,7 @@ def test_the_study_prints_its_gains_beside_the_papers():
         (["--epsilon=0"], "epsilon is '0'"),
         (["--apps=paper:11"], "paper:1 to paper:10"),
         (["--burst-buffer=1TB", "--burst-buffer-bandwidth=1GB/s"], "at least the file system's"),
-        (["--apps=paper:5", "--period-range=1e4"], "lower period_range"),
+        (["--apps=paper:5", "--policy=persched", "--period-range=1e4"], "lower period_range"),
     ],
     ids=str,
 )

@@ -92,13 +92,20 @@ def test_a_pattern_learned_at_the_first_checkpoint_interleaves_two_jobs(overrun)
     """Each writes for 1 ms in 2.2. Left to compete they stay in step, and take 3.2."""
     trace = skeleton(checkpointing, 1, size="1MB", iterations=40, compute="1.2ms")
     jobs = MpiJob(trace, name="a"), MpiJob(trace, name="b")
-    storage = {"bandwidth": "1GB/s", "overrun": overrun}
     left, planned = (
-        run_machine(*jobs, network=ONE_ROUTER, storage={**storage, "policy": policy}).metrics
-        for policy in ("none", "persched")
+        run_machine(*jobs, network=ONE_ROUTER, storage={"bandwidth": "1GB/s", **policy}).metrics
+        for policy in ({"policy": "none"}, {"policy": "persched", "overrun": overrun})
     )
     assert left["runtime_s"] == pytest.approx(40 * 3.2e-3, rel=0.02)
     assert 40 * 2.2e-3 < planned["runtime_s"] < 40 * 2.4e-3
+
+
+def test_jobs_without_io_are_no_part_of_sys_efficiency():
+    """The writer computes for 3 ms in 4."""
+    writer = MpiJob(skeleton(checkpointing, 1, size="1MB", iterations=4, compute="3ms"))
+    other = MpiJob(skeleton(lambda world: world.compute("1ms"), 2), name="other")
+    run = run_machine(writer, other, network=ONE_ROUTER, storage={"bandwidth": "1GB/s"})
+    assert run.metrics["sys_efficiency"] == pytest.approx(0.75, rel=0.02)
 
 
 def test_checkpoints_are_sampled_like_other_messages():

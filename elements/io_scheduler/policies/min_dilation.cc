@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-3-Clause
-#include "io_scheduler/policies/online.h"
+#include "io_scheduler/policies/policy.h"
 
 namespace orrery::io {
 namespace {
 
-/// MinDilation: the job that has been slowed the most.
-Rank rank(const Candidate& candidate) { return {0, candidate.yield()}; }
-
-const bool kRegistered = addOnlinePolicy("min-dilation", rank);
+const bool kRegistered = addOnlinePolicy("min-dilation", mostSlowedFirst);
 
 }  // namespace
+
+Rank mostSlowedFirst(const Candidate& candidate) { return {0, candidate.yield()}; }
+
 }  // namespace orrery::io

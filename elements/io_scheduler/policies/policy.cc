@@ -13,6 +13,17 @@ constexpr int kBufferTrials = 6;
 
 const bool kRegistered = Registry<PolicyChoice>::add("none", {});
 
+bool isOnline(const Params& params) { return policyChoice(params.text("policy")).rank != nullptr; }
+
+/// A plugin's policy is given gamma too, so only our own are known to ignore it.
+bool readsGamma(const Params& params) {
+  const auto rank = policyChoice(params.text("policy")).rank;
+  for (const char* other : {"none", "fcfs", "round-robin", "min-dilation", "max-sys-eff"}) {
+    if (rank == policyChoice(other).rank) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool addOnlinePolicy(const std::string& name, Rank (*rank)(const Candidate&),
@@ -24,16 +35,19 @@ bool addOnlinePolicy(const std::string& name, Rank (*rank)(const Candidate&),
 
 std::vector<Param> policyParams() {
   return std::vector{
-             Param::choice("policy", Registry<PolicyChoice>::names(), "persched",
-                           "persched and best are periodic, none lets the jobs compete, and the "
-                           "others are online."),
+             Param::choice("policy", Registry<PolicyChoice>::names(), "hybrid",
+                           "persched and best are periodic, and none lets the jobs compete. hybrid "
+                           "is persched for long jobs without jitter, and min-dilation for the "
+                           "rest. The others are online."),
              Param::number("gamma", "0.5",
                            "min-max first serves jobs that run below this share of their solo "
                            "efficiency.")
-                 .atMost("1"),
+                 .atMost("1")
+                 .needs("the policy min-max", readsGamma),
              Param::flag("partial_grants", "on",
                          "Off, an online policy gives a transfer all the bandwidth that it can "
-                         "use, or none."),
+                         "use, or none.")
+                 .needs("an online policy", isOnline),
          } +
          Search::params() + policiesParams("policy");
 }

@@ -12,11 +12,14 @@
 namespace orrery::io {
 
 /// One value of the parameter `policy`: periodic if it plans, online if it ranks, or neither.
+/// One that does both is hybrid: it plans for some jobs, and ranks the transfers of the others.
 struct PolicyChoice {
   Packing (*plan)(Packer&, const Search&) = nullptr;
   Rank (*rank)(const Candidate&) = nullptr;
   /// Transfers that have started go before all others.
   bool finishes_started = false;
+
+  bool isHybrid() const { return plan && rank; }
 
   static bool addPeriodic(const std::string& name, Packing (*plan)(Packer&, const Search&)) {
     return Registry<PolicyChoice>::add(name, {plan});
@@ -25,6 +28,12 @@ struct PolicyChoice {
 
 std::vector<Param> policyParams();
 const PolicyChoice& policyChoice(const std::string& name);
+
+/// MinDilation: the job that has been slowed the most.
+Rank mostSlowedFirst(const Candidate& candidate);
+/// Whether a hybrid policy gives a periodic job a table. `cycles_left` is how many of its solo
+/// cycles fit before its `until`.
+bool suitsPattern(const Outlook& outlook, double cycles_left);
 
 /// A pattern from a periodic policy, which has passed the checker.
 Pattern makePattern(const PolicyChoice& policy, const Search& search, const Platform& platform,

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Estimate each job's I/O period from its Darshan log.
 
-The output is a table of jobs that `orrery run periodic_io --apps` reads. A log with too little data
-is named on standard error, and gets no row.
+The output is a table of jobs that `orrery run periodic_io --apps` reads. A log with too little
+data, or with no compute, is named on standard error, and gets no row.
 """
 
 import sys
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     for log in parser.parse_args(arguments).logs:
         found = darshan_jobs.examine(log)
         print(f"{log}: {darshan_jobs.summary(found)}", file=sys.stderr)
-        if found["verdict"] != darshan_jobs.NOT_ENOUGH_DATA:
+        if darshan_jobs.is_job(found):
             found.update(
                 volume_gb=found["volume_bytes"] / 1e9,
                 periodic="yes" if found["verdict"] == darshan_jobs.PERIODIC else "no",

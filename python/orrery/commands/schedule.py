@@ -12,6 +12,7 @@ from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.io_scheduler import options as io_options
 from orrery.io_scheduler import schedules
+from orrery.io_scheduler.auto_policy import AUTO
 from orrery.runs import Run, require_empty, whole_folder
 from orrery.textfiles import csv_text
 
@@ -34,19 +35,27 @@ def main(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="For random. Default: 1.")
     io_options.add_scale_option(parser)
-    io_options.add_options(parser, ["platform", "policy"])
-    options = parser.parse_args(arguments)
+    io_options.add_options(parser, ["platform", "policy"], policy="persched")
+    options = parser.parse(arguments)
     out, sources = options.out, options.sources
     if out and len(sources) > 1:
         raise InputError(f"--out takes one SOURCE, but there are {len(sources)}")
     if out:
         require_empty(out)
     if len(sources) == 1 and Path(sources[0]).is_dir():
+        planning = sorted(options.given - {"sources", "out"})
+        options.refuse("a set of jobs as its SOURCE, since a run has its schedule", *planning)
         print("Schedules:", _write_run(Run(sources[0]), out))
         return
 
+    if "random" not in sources:
+        options.refuse("random as a SOURCE", "seed")
+    if options.policy.lower() == AUTO:
+        raise InputError("policy auto need not make a schedule; use persched or best")
     sets = [io_scheduler.jobs_from(options, [source]) for source in sources]
-    plans = io_scheduler.plan(sets, tables=bool(out), **io_scheduler.params_from(options))
+    plans = io_scheduler.plan(
+        sets, tables=bool(out), given=options.given, **io_scheduler.params_from(options)
+    )
     if out:
         with whole_folder(out) as folder:
             schedules.write_plan(plans[0], [job.name for job in sets[0]], folder)

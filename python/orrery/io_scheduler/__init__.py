@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The periodic I/O scheduler: see docs/io_scheduler.md."""
 
-from orrery.io_scheduler.centre import Centre, check, plan
+from orrery.io_scheduler.centre import Centre
 from orrery.io_scheduler.jobs import Job, paper_set, random_set
 from orrery.io_scheduler.options import (
     add_job_options,
@@ -10,6 +10,7 @@ from orrery.io_scheduler.options import (
     params_from,
     rivals_from,
 )
+from orrery.io_scheduler.planning import check, plan
 from orrery.io_scheduler.tables import read_jobs
 
 __all__ = [

@@ -1,85 +1,43 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Adds a computing centre's jobs, storage and I/O scheduler to a system."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from orrery import native
 from orrery.errors import InputError
-from orrery.io_scheduler.jobs import PLATFORMS, PUBLISHED_GAINS, Job, require_room
+from orrery.io_scheduler.auto_policy import AUTO, HYBRID_ONLINE, Choice, choose
+from orrery.io_scheduler.copies import JOB_PARAMS, Copies, Copy, JobSet, only
+from orrery.io_scheduler.jobs import PLATFORMS, PUBLISHED_GAINS, Job, from_first_start, require_room
+from orrery.io_scheduler.planning import ask, with_platform
 from orrery.system import Component, System
+from orrery.textfiles import readable
 
-_JOB_PARAMS = ("compute_jitter", "volume_jitter", "overrun")
-# How long jobs that never end are simulated: a budget of instances times jobs, and then the least
-# and the most of their longest cycle, slowed by any overload. Start-up costs up to one such cycle.
-_FULL_RUN = (4e6, 200, 2000)
-_RIVAL_RUN = (5e4, 20, 200)
+_JITTERS = ("compute_jitter", "volume_jitter")
+_DECADE_S = 3.156e8
 
-HEADLINE = """\
-  SysEfficiency     {sys_efficiency}, of at most {upper_bound}
-  Dilation          {dilation}"""
 _PATTERN_LINE = (
     "  Pattern           promised {io_pattern_efficiency} and {io_pattern_dilation}, "
     "with a period of {io_period_s} s"
 )
+_INTERVALS_LINE = (
+    "  95% intervals     +/- {sys_efficiency_margin} and +/- {dilation_margin}, "
+    "in the steady state from {io_warm_up_s} s to {io_duration_s} s"
+)
+_WAIT_LINE = "  Wait in the queue mean {io_mean_wait_s} s, longest {io_longest_wait_s} s"
 _RIVAL_LINE = (
     "  {title:<16}  {{io_{kind}_efficiency}} and {{io_{kind}_dilation}}: gains of "
     "{{io_{kind}_efficiency_gain:%}} and {{io_{kind}_dilation_gain:%}}"
 )
 
 
-def _only(params: Mapping[str, Any], element: str) -> dict[str, Any]:
-    return {name: params[name] for name in native.declared_params(element) if name in params}
-
-
-def _with_platform(platform: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    if platform not in PLATFORMS:
-        raise InputError(f"there is no platform '{platform}'; choose from {', '.join(PLATFORMS)}")
-    return PLATFORMS[platform] | {
-        name: value for name, value in params.items() if value is not None
-    }
-
-
-def _ask(tool: str, sets: Sequence[Sequence[Job]], params: Mapping[str, Any]) -> Any:
-    numbers = [[(job.compute_s, job.volume_bytes, job.processors) for job in jobs] for jobs in sets]
-    return native.call(f"io_scheduler.{tool}", {**params, "sets": json.dumps(numbers)})
-
-
-def plan(
-    sets: Sequence[Sequence[Job]], platform: str = "jupiter", tables: bool = True, **params: Any
-) -> list[dict[str, Any]]:
-    """A checked pattern for each set of jobs, without simulating it.
-
-    Each has ``period``, ``sys_efficiency``, ``dilation``, ``upper_bound``, and in ``tables`` each
-    job's windows as start, end, bytes a second and instance.
-    """
-    params = _with_platform(platform, params)
-    processors = _ask("layout", [], params)["processors"]
-    for jobs in sets:
-        require_room(jobs, processors)
-        for job in jobs:
-            if job.start_s or job.instances or not job.periodic:
-                raise job.error(
-                    "a single pattern is for periodic jobs that all stay; simulate these with "
-                    "orrery run periodic_io"
-                )
-    plans: list[dict[str, Any]] = _ask("plan", sets, {**params, "tables": tables})
-    return plans
-
-
-def check(
-    jobs: Sequence[Job], pattern: Mapping[str, Any], platform: str = "jupiter", **params: Any
-) -> str:
-    """The first rule that a pattern, in the form that ``plan`` gives, breaks; or ""."""
-    given = {**_with_platform(platform, params), "pattern": json.dumps(pattern)}
-    return str(_ask("check", [jobs], given))
-
-
 class Centre:
     """A platform, with any parameters of ``io_scheduler`` and ``io_storage`` and the jobs' jitter.
 
-    ``decision_time`` is how many seconds an online scheduler takes to answer.
+    ``policy`` may also be ``auto``, which is the default. ``decision_time`` is how many seconds an
+    online scheduler takes to answer.
     """
 
     def __init__(
@@ -91,23 +49,23 @@ class Centre:
         **params: Any,
     ) -> None:
         self._system = system
-        self._platform = platform
-        self._name = name
-        self._decision_time = decision_time
-        self._params = _with_platform(platform, params)
-        self._scheduling = _only(self._params, "io_scheduler")
-        known = {*self._scheduling, *_only(self._params, "io_storage"), *_JOB_PARAMS}
-        if unknown := set(self._params) - known:
+        self._params = with_platform(platform, params)
+        known = {*only(params, "io_scheduler"), *only(params, "io_storage"), *JOB_PARAMS}
+        if unknown := set(self._params) - known - set(PLATFORMS[platform]):
             raise InputError(f"a centre has no parameter '{min(unknown)}'")
-        self._layout = _ask("layout", [], self._scheduling)
-        self.policy: str = self._layout["policy"]
-        #: Whether each policy is "periodic", "online" or "none".
+        policy = self._params.pop("policy", AUTO)
+        is_auto = str(policy).lower() == AUTO
+        scheduling = {**only(self._params, "io_scheduler"), "policy": None if is_auto else policy}
+        self._layout = ask("layout", [], scheduling)
+        self.policy: str = AUTO if is_auto else self._layout["policy"]
+        #: Whether each policy is "periodic", "hybrid", "online" or "none".
         self.kinds: dict[str, str] = self._layout["kinds"]
-        self._sets = 0
-        self._jobs: Sequence[Job] = []
+        self._platform = self._title(platform)
+        self._copies = Copies(system, name, self._params, self._layout, decision_time)
+        self._work = JobSet([], None, 1, 0)
+        self._first_start_s = 0.0
+        self._chosen = self.policy
         self._rivals: Sequence[str] = []
-        self._compared: list[Component] = []
-        self._comparison: Component | None = None
 
     def add_jobs(
         self,
@@ -120,142 +78,175 @@ class Centre:
     ) -> None:
         """Run jobs under the centre's policy, and copies of them under each of ``rivals``.
 
-        Without a ``duration`` in seconds, jobs that never end run for long enough to settle, times
-        ``length``. A ``quiet`` set counts only in the comparison.
+        Time starts with the first job. Without a ``duration`` in seconds, jobs that never end run
+        until their figures have converged. A ``length`` below 1 shortens that run, and widens its
+        intervals to match. A ``quiet`` set counts only in the comparison.
         """
         require_room(jobs, self._layout["processors"])
-        for job in jobs:
-            if duration is not None and job.start_s >= duration:
-                raise job.error(f"it starts at {job.start_s:g} s, so --duration must be longer")
-        self._sets += 1
-        self._jobs = jobs
+        self._first_start_s = min(job.start_s for job in jobs)
+        work = self._work = JobSet(from_first_start(jobs), duration, length, self._work.number + 1)
+        self._check_times(work)
         self._rivals = [rival for rival in dict.fromkeys(rivals) if rival != self.policy]
-        own, others = (duration, duration) if duration else self._horizons(jobs, length)
-        fixed = duration is not None
-        subject = self._add_copy(jobs, self.policy, own, fixed, quiet)
-        copies = [self._add_copy(jobs, rival, others, fixed, True) for rival in self._rivals]
-        if copies:
-            self._compare([subject, *copies])
-        notes = {job.name: job.note for job in jobs if job.note}
-        self._add_facts(others if others != own else None, notes)
+        for rival in self._rivals:
+            if rival not in self.kinds:
+                names = ", ".join(self.kinds)
+                raise InputError(f"there is no policy '{rival}'; choose from {names}")
+        if rivals and not self._rivals:
+            raise InputError(f"--compare needs a policy other than {self.policy}, or off")
+
+        choice = choose(self._copies, work) if self.policy == AUTO else Choice(self.policy)
+        self._chosen = choice.policy
+        ran = {self._behaviour(policy) for policy in (choice.policy, *choice.tried, *self._rivals)}
+        self._refuse_ignored(ran, ranked_by_objective=HYBRID_ONLINE in choice.tried)
+        self._refuse_ignored_by_jobs(ran)
+        copies = [Copy(choice.policy, self.policy), *(Copy(one, one) for one in self._rivals)]
+        self._copies.add(replace(work, window=choice.window), copies, quiet)
+        self._add_facts({job.name: job.note for job in jobs if job.note})
 
     def add_clients(
         self, clients: Sequence[Mapping[str, Any]]
     ) -> tuple[Component, list[Component]]:
         """In place of ``add_jobs``: the storage, and an ``io_client`` for each of these."""
-        self._sets += 1
-        self._add_facts(None, {})
+        if self.policy == AUTO:
+            raise InputError(
+                "the policy auto tries the others on a table of jobs, which a machine has not; "
+                f"choose from {', '.join(self.kinds)}"
+            )
+        self._refuse_ignored([self.policy], ranked_by_objective=False)
+        self._refuse("a table of jobs; a machine's ranks keep their own times", *_JITTERS, "seed")
         given = [{"overrun": self._params.get("overrun"), **client} for client in clients]
-        storage, _, added = self._add_platform(self._name, self.policy, False, "io_client", given)
+        for client in given if self.kinds[self.policy] in ("none", "online") else ():
+            settings = {name: client.get(name) for name in ("overrun", "slack", "periodic")}
+            self._system.refuse("a policy that makes a pattern", **settings)
+        self._add_facts({})
+        storage, _, added = self._copies.add_platform(
+            self._copies.name, {"policy": self.policy}, "io_client", given
+        )
         return storage, added
 
-    def _add_facts(self, rival_duration: float | None, notes: dict[str, str]) -> None:
+    def _title(self, platform: str) -> str:
+        """The platform's name, unless the parameters have made it another machine."""
+        named = PLATFORMS[platform]
+        layout = self._layout
+        if any(self._params[name] != value for name, value in named.items()):
+            usual = ask("layout", [], named)
+            if any(layout[name] != usual[name] for name in named):
+                return (
+                    f"{readable(layout['processors'])} processors of "
+                    f"{readable(layout['processor_bandwidth'] / 1e9)} GB/s and a file system of "
+                    f"{readable(layout['bandwidth'] / 1e9)} GB/s"
+                )
+        return platform
+
+    def _check_times(self, work: JobSet) -> None:
+        if work.length != 1 and (work.duration or not work.has_endless):
+            self._system.refuse("endless jobs and no duration", length=work.length)
+        for job in work.jobs:
+            if work.duration is not None and job.start_s >= work.duration:
+                raise job.error(
+                    f"it starts {job.start_s:g} s after the first, so --duration must be longer"
+                )
+        for before, job in pairwise(sorted(work.jobs, key=lambda job: job.start_s)):
+            if job.start_s - before.start_s > _DECADE_S:
+                self._system.warn(
+                    f"Job {job.name} starts over ten years after job {before.name}, and that time "
+                    "counts in the run. Their starts may be on different clocks."
+                )
+
+    def _jitters(self) -> bool:
+        return any(self._params.get(name) not in (None, 0, "0") for name in _JITTERS)
+
+    def _behaviour(self, policy: str) -> str:
+        """The policy that this one amounts to, if none of the jobs can get a table."""
+        periodic = any(job.periodic for job in self._work.jobs)
+        if self.kinds[policy] == "hybrid" and (self._jitters() or not periodic):
+            return HYBRID_ONLINE
+        return "none" if self.kinds[policy] == "periodic" and not periodic else policy
+
+    def _refuse(self, needs: str, *names: str) -> None:
+        """Refuse those of these parameters that were typed, or differ from their defaults."""
+        typed = getattr(self._system.options, "given", ())
+        for element in ("io_scheduler", "io_storage", "io_application"):
+            for name, param in native.declared_params(element).items():
+                value = self._params.get(name)
+                if name in names and (name in typed or str(value) != param["default"]):
+                    self._system.refuse(needs, **{name: value})
+
+    def _refuse_ignored(self, ran: Collection[str], ranked_by_objective: bool) -> None:
+        """Refuse the parameters that none of these policies reads."""
+        ignored = [self._layout["ignored"][policy] for policy in ran]
+        for name, needs in ignored[0].items():
+            is_read = name == "objective" and ranked_by_objective
+            if not is_read and all(name in others for others in ignored):
+                self._refuse(needs, name)
+        kinds = {self.kinds[policy] for policy in ran}
+        if not kinds & {"online", "hybrid"}:
+            decision_time = self._copies.decision_time or None
+            self._system.refuse("an online policy", decision_time=decision_time)
+        if kinds == {"online"}:
+            self._refuse("transfers that compete, as under the policy none", "interference")
+
+    def _refuse_ignored_by_jobs(self, ran: Collection[str]) -> None:
+        """Jobs that keep to their tables never overrun their slots, and never compete."""
+        kinds = {self.kinds[policy] for policy in ran}
+        jobs = self._work.jobs
+        irregular = not all(job.periodic for job in jobs)
+        can_be_late = self._jitters() or (irregular and self._layout["burst_buffer"])
+        if not can_be_late or not kinds & {"periodic", "hybrid"}:
+            self._refuse("jobs that can be late for a pattern, as with jitter", "overrun")
+        changes = any(job.start_s or job.instances for job in jobs)
+        if "none" not in kinds and not (self._jitters() or irregular or changes):
+            self._refuse("transfers that compete, as under the policy none", "interference")
+
+    def _add_facts(self, notes: dict[str, str]) -> None:
         self._system.facts["io_scheduler"] = {
             "platform": self._platform,
             "policy": self.policy,
+            "chosen_policy": self._chosen,
+            "first_start_s": self._first_start_s,
             "bandwidth_gb_s": self._layout["bandwidth"] / 1e9,
-            "rival_duration_s": rival_duration,
             "notes": notes,
         }
 
-    def _horizons(self, jobs: Sequence[Job], length: float) -> tuple[float, float]:
-        """When jobs that never end are stopped: under the centre's policy, and under its rivals."""
-        cycles: list[float] = _ask("layout", [jobs], self._scheduling)["cycles"][0]
-        need = sum(
-            job.volume_bytes / cycle
-            for job, cycle in zip(jobs, cycles, strict=True)
-            if not job.instances
-        )
-        cycles = [cycle * max(1, need / self._layout["bandwidth"]) for cycle in cycles]
-        pairs = list(zip(jobs, cycles, strict=True))
-        changes = max(job.start_s + (job.instances or 0) * cycle for job, cycle in pairs)
-        longest = max((cycle for job, cycle in pairs if not job.instances), default=0)
-        cost = max(1, len(jobs) * sum(longest / cycle for cycle in cycles))
-        own, others = (
-            min(max(budget / cost, least), most) * longest * length
-            for budget, least, most in (_FULL_RUN, _RIVAL_RUN)
-        )
-        jitters = any(self._params.get(name) not in (None, 0, "0") for name in _JOB_PARAMS[:2])
-        if jitters or changes or not all(job.periodic for job in jobs):
-            # There is no steady state to converge to, so all must see the same stretch of time.
-            own = others = changes + 3 * others
-        return own, others
-
-    def _add_copy(
-        self, jobs: Sequence[Job], policy: str, until: float, fixed: bool, quiet: bool
-    ) -> Component:
-        if policy not in self.kinds:
-            raise InputError(f"there is no policy '{policy}'; choose from {', '.join(self.kinds)}")
-        copy = f"set{self._sets}.{policy.replace('-', '_')}"  # SST takes no hyphen in a name.
-        applications = [
-            {
-                **{name: self._params.get(name) for name in _JOB_PARAMS},
-                "label": job.name,
-                "compute": f"{job.compute_s!r}s",
-                "volume": f"{job.volume_bytes!r}B",
-                "processors": job.processors,
-                "start": f"{job.start_s!r}s",
-                "instances": job.instances,
-                "until": f"{until!r}s" if fixed or not job.instances else None,
-                "whole_periods": not fixed,
-                "periodic": job.periodic,
-                "stream": index,
-                "quiet": quiet,
-            }
-            for index, job in enumerate(jobs)
-        ]
-        name = f"{self._name}.{copy}" if quiet else self._name
-        return self._add_platform(name, policy, quiet, "io_application", applications)[1]
-
-    def _add_platform(
-        self, name: str, policy: str, quiet: bool, element: str, jobs: Sequence[Mapping[str, Any]]
-    ) -> tuple[Component, Component, list[Component]]:
-        """A storage, its scheduler, and an ``element`` with each job's parameters."""
-        system, tick = self._system, self._system.timebase
-        storage = system.add(
-            f"{name}.storage", "io_storage", {**_only(self._params, "io_storage"), "quiet": quiet}
-        )
-        scheduler = system.add(
-            f"{name}.scheduler",
-            "io_scheduler",
-            {**self._scheduling, "policy": policy, "set": self._sets, "quiet": quiet},
-        )
-        if self.kinds[policy] == "online":
-            latency = f"{self._decision_time / 2!r}s" if self._decision_time else tick
-            system.link((storage, "scheduler"), (scheduler, "storage"), latency)
-        added = []
-        for index, params in enumerate(jobs):
-            added.append(system.add(f"{name}.job{index + 1}", element, params))
-            system.link((added[-1], "storage"), (storage, f"application{index}"), tick)
-            system.link((added[-1], "scheduler"), (scheduler, f"application{index}"), tick)
-        return storage, scheduler, added
-
-    def _compare(self, schedulers: Sequence[Component]) -> None:
-        if self._comparison is None:
-            self._comparison = self._system.add(f"{self._name}.comparison", "io_comparison")
-        for scheduler in schedulers:
-            port = (self._comparison, f"scheduler{len(self._compared)}")
-            self._system.link((scheduler, "comparison"), port, self._system.timebase)
-            self._compared.append(scheduler)
-
     def headline(self) -> list[str]:
         """What a run of one set should print."""
-        count = len(self._jobs)
+        work, jobs = self._work, self._work.jobs
+        chosen = f", which chose {self._chosen}" if self.policy == AUTO else ""
+        horizon = " in the long run" if work.duration and work.has_endless else ""
         lines = [
-            *(f"{job.source}: {job.note}" for job in self._jobs if job.note),
-            f"I/O of {count} job{'s' * (count > 1)} on {self._platform}: policy {self.policy}",
-            HEADLINE,
+            *(f"{job.source}: {job.note}" for job in jobs if job.note),
+            f"I/O of {len(jobs)} job{'s' * (len(jobs) > 1)} on {self._platform}: "
+            f"policy {self.policy}{chosen}",
+            "  SysEfficiency     {sys_efficiency}, of at most {upper_bound}" + horizon,
+            "  Dilation          {dilation}",
         ]
-        if self.kinds[self.policy] == "periodic" and any(job.periodic for job in self._jobs):
+        if work.has_endless and not work.duration:
+            lines.append(_INTERVALS_LINE)
+        held, processors = sum(job.processors for job in jobs), self._layout["processors"]
+        if held > processors * (1 + 1e-9):
+            lines.append(_WAIT_LINE)
+        elif held < processors * (1 - 1e-9):
+            lines.append(
+                f"  Idle processors   {readable(processors - held)} of {readable(processors)}, "
+                "which count as 0 in SysEfficiency"
+            )
+        if self._chosen == "hybrid":
+            lines.append("  Under a pattern   {io_paced_instances} of {io_instances} instances")
+        elif self.kinds[self._behaviour(self._chosen)] == "periodic":
             lines.append(_PATTERN_LINE)
-        return lines + self._rival_lines()
+        lines += self._rival_lines()
+        if any(job.instances and (self._jitters() or not job.periodic) for job in jobs):
+            lines.append("  Jobs that end are one random draw; orrery sweep shows their spread")
+        if self._first_start_s:
+            lines.append(f"  Time starts at the first job's {readable(self._first_start_s)} s")
+        return lines
 
     def study_headline(self) -> list[str]:
         """What a run of many quiet sets should print."""
         if not self._rivals:
             raise InputError(f"a study needs --compare to name a policy other than {self.policy}")
         lines = [
-            f"Policy {self.policy} on {self._sets} random sets for {self._platform}: "
+            f"Policy {self.policy} on {self._work.number} random sets for {self._platform}: "
             "means of SysEfficiency and Dilation",
             *self._rival_lines(),
         ]

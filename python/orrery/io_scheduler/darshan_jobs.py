@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orrery import native
+from orrery import inputs, native
 from orrery.errors import InputError, OrreryError
 from orrery.io_scheduler.jobs import Job
 from orrery.processes import output_of
@@ -21,6 +21,7 @@ from orrery.system import under_sst
 PERIODIC = "periodic"
 NOT_PERIODIC = "not periodic"
 NOT_ENOUGH_DATA = "not enough data"
+NO_COMPUTE = "no compute"
 # After eight bytes of version, in either byte order (darshan-log-format.h).
 _MAGIC = 6567223
 
@@ -49,6 +50,7 @@ def examine(path: str | Path) -> dict[str, Any]:
     """A log's job, with the fields of ``periodicity.Finding``."""
     if not is_log(path):
         raise InputError(f"{path} cannot be read as a Darshan log")
+    inputs.note(path)
     command = [_python(), "-m", "orrery.io_scheduler.darshan_logs", str(path)]
     paths = filter(None, [str(native.LIBRARY_DIR / "python"), os.environ.get("PYTHONPATH")])
     try:
@@ -64,6 +66,11 @@ def examine(path: str | Path) -> dict[str, Any]:
     return found
 
 
+def is_job(found: dict[str, Any]) -> bool:
+    """Whether the log shows compute and I/O in turn, which is all that the model has."""
+    return found["verdict"] in (PERIODIC, NOT_PERIODIC)
+
+
 def summary(found: dict[str, Any]) -> str:
     sure = f" with confidence {found['confidence']:.2f}" if found["verdict"] == PERIODIC else ""
     return f"{found['verdict']}{sure}: {found['reason']}"
@@ -71,7 +78,7 @@ def summary(found: dict[str, Any]) -> str:
 
 def read_job(path: str | Path) -> Job:
     found = examine(path)
-    if found["verdict"] == NOT_ENOUGH_DATA:
+    if not is_job(found):
         raise InputError(f"{path}: {summary(found)}; describe this job in a table")
     return Job(
         found["name"],

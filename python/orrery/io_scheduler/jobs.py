@@ -104,6 +104,12 @@ def named_apart(jobs: Sequence[Job]) -> list[Job]:
     return renamed
 
 
+def from_first_start(jobs: Sequence[Job]) -> list[Job]:
+    """The jobs on a clock that starts with the first of them, as a log's times do not."""
+    first = min(job.start_s for job in jobs)
+    return [replace(job, start_s=job.start_s - first) for job in jobs]
+
+
 def require_room(jobs: Sequence[Job], processors: float) -> None:
     """Refuse the first job that could never start. One that ends can wait for another that ends."""
     if not jobs:

@@ -8,19 +8,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from orrery import native
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.io_scheduler import jobs as paper
+from orrery.io_scheduler.auto_policy import AUTO
 from orrery.io_scheduler.jobs import Job
 from orrery.io_scheduler.tables import read_jobs
 from orrery.io_scheduler.units import seconds_of
+from orrery.options import Options
 
 SECTIONS = {
     "platform": (
         "io_scheduler",
         "processors processor_bandwidth bandwidth burst_buffer burst_buffer_bandwidth",
     ),
-    "policy": ("io_scheduler", "policy objective period_range epsilon period_slack stretch effort"),
+    "policy": ("io_scheduler", "objective period_range epsilon period_slack stretch effort"),
     "online policies": ("io_scheduler", "gamma partial_grants"),
     "storage": ("io_storage", "interference trace_limit"),
     "jitter": ("io_application", "compute_jitter volume_jitter overrun"),
@@ -32,9 +35,12 @@ SOURCES_HELP = (
 
 
 def add_options(
-    parser: Parser, sections: Iterable[str] = SECTIONS, platform: str = "jupiter"
+    parser: Parser,
+    sections: Iterable[str] = SECTIONS,
+    platform: str = "jupiter",
+    policy: str = AUTO,
 ) -> None:
-    """Add some or all of ``SECTIONS``."""
+    """Add some or all of ``SECTIONS``. ``platform`` and ``policy`` are the defaults."""
     parser.section("platform").add_argument(
         "--platform",
         type=str.lower,
@@ -44,6 +50,8 @@ def add_options(
     )
     for section in sections:
         element, names = SECTIONS[section]
+        if section == "policy":
+            _add_policy_option(parser, policy)
         # These come from the platform.
         parser.add_parameters(
             element, names.split(), section, **dict.fromkeys(paper.PLATFORMS[platform])
@@ -55,6 +63,17 @@ def add_options(
                 metavar="TIME",
                 help="How long the storage waits for each decision. Default: no time.",
             )
+
+
+def _add_policy_option(parser: Parser, default: str) -> None:
+    declared = native.declared_params("io_scheduler")["policy"]
+    parser.section("policy").add_argument(
+        "--policy",
+        default=default,
+        metavar="|".join([AUTO, *declared["choices"]]),
+        help=f"{declared['help']} auto tries them on the jobs, and takes one that does no worse "
+        f"than none. Default: {default}.",
+    )
 
 
 def add_scale_option(parser: Parser) -> None:
@@ -81,7 +100,8 @@ def add_job_options(parser: Parser) -> None:
         "--duration",
         type=_time,
         metavar="TIME",
-        help="No instance starts after this (12h, 5years). Default: long enough to settle.",
+        help="No instance starts this long after the first job (12h, 5years). Default: until the "
+        "figures of endless jobs have converged.",
     )
     section.add_argument(
         "--compare",
@@ -113,19 +133,27 @@ def _time(text: str) -> float:
 def params_from(options: argparse.Namespace) -> dict[str, Any]:
     """The arguments for ``Centre`` or ``plan`` that the options stand for."""
     given = vars(options)
-    names = " ".join(["platform decision_time", *(names for _, names in SECTIONS.values())])
+    names = " ".join(["platform policy decision_time", *(names for _, names in SECTIONS.values())])
     return {name: given[name] for name in names.split() if given.get(name) is not None}
 
 
 def jobs_from(options: argparse.Namespace, sources: Sequence[str] | None = None) -> list[Job]:
     """The jobs of some sources, by default those of ``--apps``, read and scaled."""
+    sources = sources or options.apps or ["paper:3"]
     jobs = []
-    for source in sources or options.apps or ["paper:3"]:
-        is_built_in = re.fullmatch("random|paper:.*", source) and not Path(source).exists()
-        found = _built_in(source, options) if is_built_in else read_jobs(source)
-        usual = paper.JUPITER_SCALE if is_built_in and options.platform == "jupiter" else 1
+    for source in sources:
+        found = _built_in(source, options) if _is_built_in(source) else read_jobs(source)
+        usual = paper.JUPITER_SCALE if _is_built_in(source) and options.platform == "jupiter" else 1
         jobs += [job.scaled(options.scale or usual) for job in found]
+    if not any(map(_is_built_in, sources)) and isinstance(options, Options):
+        sizes = paper.PLATFORMS[options.platform]
+        if options.given.issuperset(sizes):
+            options.refuse("one of N, b and B to be left to the platform", "platform")
     return paper.named_apart(jobs)
+
+
+def _is_built_in(source: str) -> bool:
+    return bool(re.fullmatch("random|paper:.*", source)) and not Path(source).exists()
 
 
 def _built_in(source: str, options: argparse.Namespace) -> list[Job]:
@@ -141,7 +169,7 @@ def rivals_from(choice: str, kinds: Mapping[str, str]) -> list[str]:
     """The policies that a value of ``--compare`` stands for."""
     groups = {
         "off": [],
-        "baselines": [name for name, kind in kinds.items() if kind != "periodic"],
+        "baselines": [name for name, kind in kinds.items() if kind in ("none", "online")],
         "all": list(kinds),
     }
     rivals = []

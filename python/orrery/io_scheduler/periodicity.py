@@ -1,22 +1,35 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Finds the bursts in a job's I/O, and judges whether they keep a period."""
+"""Finds the period of a job's I/O by autocorrelation, and judges whether its bursts keep it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orrery.io_scheduler.darshan_jobs import NOT_ENOUGH_DATA, NOT_PERIODIC, PERIODIC
+from orrery.io_scheduler.darshan_jobs import NO_COMPUTE, NOT_ENOUGH_DATA, NOT_PERIODIC, PERIODIC
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 _BINS = 1 << 14
 #: The quietest bins, up to this share of all bytes, are background such as logging.
 _BACKGROUND = 0.05
-#: A pause below this share of the typical one lies within a burst.
+#: A job that has some rank in an I/O call for this share of the time does not compute.
+_ALWAYS_BLOCKED = 0.95
+#: The autocorrelation is blurred over this share of the lag, so that jitter hides no peak.
+_BLUR = 0.085
+_LAG_STEP = 1.03
+_LEAST_CORRELATION = 0.3
+#: Chance alone gives a series of n periods peaks of up to about this over the root of n.
+_CHANCE = 1.25
+#: Multiples of a period fit as well as it does, so the shortest within this share of the best wins.
+_NEARLY_AS_GOOD = 0.85
+#: A burst that holds a pause of this share of the one after it may be two bursts.
+_LONGEST_DIP = 0.75
+#: Without a period, a pause below this share of the typical one lies within a burst.
 _SHORT_PAUSE = 0.25
-#: An interval within this share of the median is regular.
+#: An interval within this share of the median, and one bin, is regular.
 _REGULAR = 0.15
 _LEAST_BURSTS = 4
 _LEAST_CONFIDENCE = 0.7
@@ -29,6 +42,8 @@ class Activity:
 
     volumes: Floats
     bin_s: float
+    #: The share of each bin in which some rank is in an I/O call, if the log times its calls.
+    blocked: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -38,70 +53,185 @@ class Finding:
     #: The chance that one more interval would be regular, by Laplace's rule of succession.
     confidence: float | None = None
     period_s: float | None = None
-    #: Of one instance; the means if the job is not periodic.
+    #: The means of one instance.
     compute_s: float | None = None
     volume_bytes: float | None = None
 
 
 def activity_of(transfers: Sequence[tuple[float, float, float]], duration: float) -> Activity:
     """Spreads each transfer (start, end, bytes) evenly over the bins that it touches."""
-    starts, ends, sizes = np.array(transfers, dtype=float).reshape(-1, 3).T
-    first, last = (
-        np.clip((times / duration * _BINS).astype(int), 0, _BINS - 1)
-        for times in (starts, np.maximum(starts, ends))
-    )
+    starts, ends, sizes = np.array(sorted(transfers), dtype=float).reshape(-1, 3).T
+    ends = np.maximum(starts, ends)
+    width = duration / _BINS
+    first, last = (np.clip((times / width).astype(int), 0, _BINS - 1) for times in (starts, ends))
     shares = sizes / (last - first + 1)
     steps = np.bincount(first, shares, _BINS + 1) - np.bincount(last + 1, shares, _BINS + 1)
-    return Activity(np.maximum(np.cumsum(steps[:-1], dtype=float), 0), duration / _BINS)
+    volumes = np.maximum(np.cumsum(steps[:-1], dtype=float), 0)
+
+    # Each call is cut to the part that no earlier call covers.
+    ends = np.maximum.accumulate(ends)
+    starts = np.maximum(starts, np.append(0, ends)[:-1])
+    covered = np.cumsum(ends - starts)
+    times = np.append(0, np.column_stack([starts, ends]))
+    totals = np.append(0, np.column_stack([covered - (ends - starts), covered]))
+    blocked = np.diff(np.interp(np.arange(_BINS + 1) * width, times, totals)) / width
+    return Activity(volumes, width, blocked)
 
 
-def _bursts(volumes: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each burst's first bin, its length in bins, and its bytes."""
+class _Bursts:
+    """The busy bins, cut into bursts after those of them that ``breaks`` picks."""
+
+    def __init__(self, volumes: Floats, busy: Indices, breaks: Indices) -> None:
+        self.firsts, lasts = busy[np.append(0, breaks + 1)], busy[np.append(breaks, -1)]
+        # The bins at a burst's edges count as far as they are filled. A burst with no inner bin
+        # shows no rate to compare with, but touches on average one bin more than its length.
+        filled = np.pad(np.minimum(volumes / np.median(volumes[busy]), 1), 1)
+        edges = sum(filled[bins + 1] for bins in (self.firsts - 1, self.firsts, lasts, lasts + 1))
+        spans = lasts - self.firsts
+        self.lengths = np.where(spans > 1, spans - 1 + edges, spans)
+        # The background goes to the nearest burst, so that no byte is lost.
+        self.sizes = np.add.reduceat(volumes, np.append(0, (lasts[:-1] + self.firsts[1:] + 1) // 2))
+        self._gaps, self._breaks = np.diff(busy), breaks
+        self.intervals = np.diff(self.firsts)
+        self.median = np.quantile(self.intervals, 0.5, method="lower") if len(breaks) else 0
+        self.regular = np.abs(self.intervals - self.median) <= _REGULAR * self.median + 1
+        self.confidence = (int(self.regular.sum()) + 1) / (len(self.intervals) + 2)
+
+    def keep_a_period(self) -> bool:
+        return (
+            len(self.firsts) >= _LEAST_BURSTS
+            and self.median >= _LEAST_BINS_IN_A_PERIOD
+            and self.confidence >= _LEAST_CONFIDENCE
+        )
+
+    def are_compact(self) -> bool:
+        """Whether the pauses within bursts are clearly shorter than those between them."""
+        within = np.append(self._gaps, 0)
+        within[self._breaks] = 0
+        dips = np.maximum.reduceat(within, np.append(0, self._breaks + 1))
+        return bool(np.median(dips) < _LONGEST_DIP * np.median(self._gaps[self._breaks]))
+
+    def regular_share(self) -> float:
+        """The share of the time from the first burst to the last that regular intervals fill."""
+        return float(self.intervals[self.regular].sum() / self.intervals.sum())
+
+
+def _busy_bins(volumes: Floats) -> Indices:
     ordered = np.sort(volumes)
     floor = ordered[np.searchsorted(np.cumsum(ordered), _BACKGROUND * volumes.sum(), "right")]
-    busy = np.flatnonzero(volumes >= floor * (1 - 1e-6))
+    return np.flatnonzero(volumes >= floor * (1 - 1e-6))
+
+
+def _autocorrelation_peaks(series: Floats) -> Iterator[tuple[float, float]]:
+    """Each lag, in bins, at which the autocorrelation has a high peak, and that peak's height."""
+    longest = len(series) / (_LEAST_BURSTS - 1.5)
+    if longest < _LEAST_BINS_IN_A_PERIOD:
+        return
+    lags = np.exp(
+        np.arange(np.log(_LEAST_BINS_IN_A_PERIOD - 1), np.log(longest), np.log(_LAG_STEP))
+    )
+    # By the Wiener-Khinchin theorem, from the power spectrum. The padding keeps it from wrapping.
+    power = np.abs(np.fft.rfft(series - series.mean(), 2 * len(series))) ** 2
+    products = np.fft.irfft(power)
+
+    def blurred(lag: float, spread: float) -> float:
+        near = np.arange(int(lag - 4 * spread) - 1, int(lag + 4 * spread) + 2)
+        weights = np.exp(-(((near - lag) / spread) ** 2) / 2)
+        return float(np.average(products[near], weights=weights))
+
+    heights = [
+        blurred(lag, _BLUR * lag) / (blurred(0, _BLUR * lag) * (1 - lag / len(series)) or 1)
+        for lag in lags
+    ]
+    for index in range(1, len(lags) - 1):
+        least = max(_LEAST_CORRELATION, _CHANCE * np.sqrt(lags[index] / len(series)))
+        if heights[index] >= max(heights[index - 1], heights[index + 1], least):
+            yield float(lags[index]), heights[index]
+
+
+def _breaks_at(period: float, busy: Indices) -> Indices:
+    """For each period, the longest pause near its end. The others are dips within a burst."""
+    gaps = np.diff(busy)
+    pauses = np.flatnonzero(gaps > 1)
+    resumes = busy[pauses + 1]
+    breaks = []
+    start = busy[0]
+    while (first := np.searchsorted(resumes, start + period / 2, "right")) < len(pauses):
+        near = pauses[first : max(np.searchsorted(resumes, start + 1.5 * period), first + 1)]
+        misfit = (busy[near + 1] - start) / period - 1
+        pause = near[np.argmax(gaps[near] / (1 + 2 * misfit**2))]
+        # What is left after the last burst began may be a dip within it.
+        if start + (1 - 2 * _REGULAR) * period > busy[-1] or (
+            busy[pause + 1] < start + (1 - _REGULAR) * period and start + period > busy[-1]
+        ):
+            break
+        breaks.append(pause)
+        start = busy[pause + 1]
+    return np.array(breaks, dtype=np.intp)
+
+
+def _periodic_bursts(volumes: Floats, busy: Indices) -> tuple[_Bursts, float] | None:
+    """The bursts at the period that fits best, and the autocorrelation there."""
+    series = np.zeros(busy[-1] + 1 - busy[0])
+    series[busy - busy[0]] = np.sqrt(volumes[busy])  # So that no one large burst decides.
+    fits = []
+    for lag, height in _autocorrelation_peaks(series):
+        bursts = _Bursts(volumes, busy, _breaks_at(lag, busy))
+        if bursts.keep_a_period() and abs(bursts.median - lag) <= _REGULAR * lag + 1:
+            height = min(height, 1)
+            fits.append((height * bursts.regular_share(), bursts, height))
+    fits = [fit for fit in fits if fit[1].are_compact()] or fits
+    best = max((fit[0] for fit in fits), default=0)
+    return next((fit[1:] for fit in fits if fit[0] >= _NEARLY_AS_GOOD * best), None)
+
+
+def _breaks_at_long_pauses(busy: Indices) -> Indices:
     pauses = np.diff(busy) - 1
     # Weighted by length: the pause in which a random idle moment falls.
-    ordered_pauses = np.sort(np.append(pauses, 0))
-    typical = ordered_pauses[np.searchsorted(np.cumsum(ordered_pauses), pauses.sum() / 2)]
-    breaks = np.flatnonzero(pauses > _SHORT_PAUSE * typical)
-    firsts, lasts = busy[np.append(0, breaks + 1)], busy[np.append(breaks, -1)]
-    # The background goes to the nearest burst, so that no byte is lost.
-    borders = np.append(0, (lasts[:-1] + firsts[1:] + 1) // 2)
-    return firsts.astype(float), lasts - firsts + 1.0, np.add.reduceat(volumes, borders)
+    ordered = np.sort(np.append(pauses, 0))
+    typical = ordered[np.searchsorted(np.cumsum(ordered), pauses.sum() / 2)]
+    return np.flatnonzero(pauses > _SHORT_PAUSE * typical)
+
+
+def _instance(activity: Activity, bursts: _Bursts, counted: NDArray[np.bool_]) -> list[float]:
+    """The mean length, compute time and volume of the intervals that are ``counted``."""
+    period = float(bursts.intervals[counted].mean())
+    compute = period - float(bursts.lengths[:-1][counted].mean())
+    if activity.blocked is not None:
+        # A call that waits moves few bytes a second, and so can pass for background.
+        idle = np.diff(np.append(0, np.cumsum(1 - activity.blocked))[bursts.firsts])
+        compute = min(compute, float(idle[counted].mean()))
+    volume = float(bursts.sizes[:-1][counted].mean())
+    return [period * activity.bin_s, max(compute, 1) * activity.bin_s, volume]
 
 
 def find_period(activity: Activity) -> Finding:
     volumes, width = activity.volumes, activity.bin_s
     if not volumes.sum() > 0:
         return Finding(NOT_ENOUGH_DATA, "no data was moved")
-    starts, lengths, sizes = _bursts(volumes)
-    if len(starts) < _LEAST_BURSTS:
+    if activity.blocked is not None and (blocked := activity.blocked.mean()) >= _ALWAYS_BLOCKED:
+        reason = f"some rank is in an I/O call for {blocked:.0%} of {len(volumes) * width:.4g} s"
+        return Finding(NO_COMPUTE, reason)
+
+    busy = _busy_bins(volumes)
+    if found := _periodic_bursts(volumes, busy):
+        bursts, height = found
+        period, compute, volume = _instance(activity, bursts, bursts.regular)
+        reason = (
+            f"the autocorrelation is {height:.2f} near {period:.4g} s, and {bursts.regular.sum()} "
+            f"of {len(bursts.intervals)} intervals between bursts are within {_REGULAR:.0%} of that"
+        )
+        return Finding(PERIODIC, reason, bursts.confidence, period, compute, volume)
+
+    bursts = _Bursts(volumes, busy, _breaks_at_long_pauses(busy))
+    if (count := len(bursts.firsts)) < _LEAST_BURSTS:
         return Finding(
             NOT_ENOUGH_DATA,
-            f"{len(starts)} burst{'s' * (len(starts) > 1)} in {len(volumes) * width:.4g} s, but a "
-            f"period needs {_LEAST_BURSTS}",
+            f"{count} burst{'s' * (count > 1)} in {len(volumes) * width:.4g} s, but a period "
+            f"needs {_LEAST_BURSTS}",
         )
-    intervals = np.diff(starts)
-    median = np.quantile(intervals, 0.5, method="lower")
-    if median < _LEAST_BINS_IN_A_PERIOD:
+    if bursts.median < _LEAST_BINS_IN_A_PERIOD:
         return Finding(NOT_ENOUGH_DATA, f"bins of {width:.4g} s are too coarse for its bursts")
-
-    regular = np.abs(intervals - median) <= max(_REGULAR * median, 1)
-    confidence = (int(regular.sum()) + 1) / (len(intervals) + 2)
-    is_periodic = confidence >= _LEAST_CONFIDENCE
-    period = float(np.mean(intervals[regular] if is_periodic else intervals)) * width
-    typical = np.median if is_periodic else np.mean
-    # A burst touches, on average, one bin more than its length.
-    compute = period - float(typical(lengths - 1)) * width
-    count = (
-        f"{regular.sum()} of {len(intervals)} intervals between bursts are within {_REGULAR:.0%}"
-    )
-    return Finding(
-        PERIODIC if is_periodic else NOT_PERIODIC,
-        f"{count} of {median * width:.4g} s",
-        confidence,
-        period if is_periodic else None,
-        max(compute, width),
-        float(typical(sizes)),
-    )
+    _, compute, _ = _instance(activity, bursts, np.ones_like(bursts.regular))
+    reason = f"its {count} bursts keep to no peak of the autocorrelation"
+    return Finding(NOT_PERIODIC, reason, None, None, compute, float(bursts.sizes.mean()))

@@ -53,19 +53,40 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         page.table(list(columns.values()), zip(*(jobs[name] for name in columns), strict=True))
 
 
+def _with_margin(metrics: Record, name: str, digits: int) -> str:
+    margin = metrics.get(f"{name}_margin")
+    return f"{metrics[name]:.{digits}f}" + ("" if margin is None else f" ± {margin:.{digits}f}")
+
+
 def _add_summary(page: Page, run: Run) -> None:
     facts, metrics = run.facts["io_scheduler"], run.metrics
-    page.heading(f"I/O on {facts['platform']} under policy {facts['policy']}")
-    page.tiles(
-        {
-            "SysEfficiency": f"{metrics['sys_efficiency']:.4f}",
-            "its upper bound": f"{metrics['upper_bound']:.4f}",
-            "Dilation": f"{metrics['dilation']:.3f}",
-            "of the file system in use": f"{metrics['io_storage_use']:.0%}",
-            "simulated": readable_time(max(run.tables["io_jobs"]["ended_s"])),
-        }
+    chosen = facts.get("chosen_policy", facts["policy"])
+    page.heading(
+        f"I/O on {facts['platform']} under policy {facts['policy']}"
+        + (f", which chose {chosen}" if chosen != facts["policy"] else "")
     )
-    if "io_patterns" in metrics:
+    tiles = {
+        "SysEfficiency": _with_margin(metrics, "sys_efficiency", 4),
+        "its upper bound": f"{metrics['upper_bound']:.4f}",
+        "Dilation": _with_margin(metrics, "dilation", 3),
+        "of the file system in use": f"{metrics['io_storage_use']:.0%}",
+        "simulated": readable_time(max(run.tables["io_jobs"]["ended_s"])),
+    }
+    if metrics.get("io_mean_wait_s"):
+        tiles["mean wait in the queue"] = readable_time(metrics["io_mean_wait_s"])
+    page.tiles(tiles)
+    if "io_warm_up_s" in metrics:
+        page.text(
+            "The figures of endless jobs are those of the steady state, from "
+            f"{readable_time(metrics['io_warm_up_s'])} to "
+            f"{readable_time(metrics['io_duration_s'])}, with their 95% intervals."
+        )
+    if chosen == "hybrid":
+        page.text(
+            f"{metrics['io_paced_instances']:,.0f} of {metrics['io_instances']:,.0f} instances "
+            "followed a pattern, and the others were served online."
+        )
+    elif "io_patterns" in metrics:
         page.text(
             f"The pattern promised a SysEfficiency of {metrics['io_pattern_efficiency']:.4f} "
             f"and a Dilation of {metrics['io_pattern_dilation']:.3f}."
@@ -124,12 +145,26 @@ def _add_policies(page: Page, run: Run) -> None:
         showlegend=False,
         height=120 + 26 * len(order),
     )
+    details = {"sys_efficiency": "SysEfficiency", "dilation": "Dilation"}
+    if sets == 1 and "io_margins" in run.tables:
+        margins = records(run.tables["io_margins"])
+        rows = [{**row, **margin} for row, margin in zip(rows, margins, strict=True)]
+        details |= {f"{name}_margin": f"{title}, 95% ±" for name, title in details.items()}
+    if any(row.get("mean_wait_s") for row in rows):
+        details["mean_wait_s"] = "Mean wait (s)"
     page.table(
-        ("Policy", "SysEfficiency", "Dilation"),
-        [(policy, *means[policy][:2]) for policy in order],
+        ("Policy", *details.values()),
+        [
+            (
+                policy,
+                *(fmean(row[name] for row in rows if row["policy"] == policy) for name in details),
+            )
+            for policy in order
+        ],
         folded="Show the figures",
     )
-    if "io_jobs" in run.tables and facts["rival_duration_s"]:
+    # A stored run may have been made with baselines that ran for less time.
+    if "io_jobs" in run.tables and facts.get("rival_duration_s"):
         page.text(f"The other policies ran for {readable_time(facts['rival_duration_s'])}.")
 
 

@@ -39,7 +39,9 @@ def _write(
 def write_run(run: Run, folder: Path | None = None) -> Path:
     """The schedules that the jobs of a run followed."""
     if "io_schedule" not in run.tables:
-        raise InputError(f"{run.folder} has no schedule; run periodic_io with persched or best")
+        raise InputError(
+            f"{run.folder} has no schedule; run periodic_io with --policy persched or best"
+        )
     return _write(
         folder or run.folder / FOLDER,
         run.tables["io_jobs"]["job"],

@@ -27,26 +27,40 @@ _CONGESTED = {1: 0.064561, 2: 0.250105, 3: 0.439038, 4: 0.610826, 6: 0.621977, 1
 JUPITER_INTERFERENCE = 0.046
 # How far the paper's own model was from Jupiter, at the most.
 _MODEL_ERROR = 0.038
-_QUICK_SETS = (1, 3, 10)
+# The quick part has every set with a miss among its rows.
+_QUICK_SETS = (1, 2, 3, 6, 10)
+_QUICK_CONGESTED = (1, 3, 4, 6)
+_QUICK_WHOLE_GRANTS = (3, 6)
+# The signed errors of the published misses. docs/io_scheduler.md gives their causes.
+_KNOWN_MISSES: dict[str, float] = {}
+
+
+def _figure(
+    name: str, source: str, reference: float, ours: float, tolerance: float, calibrated: bool
+) -> Figure:
+    return Figure(
+        name,
+        source,
+        reference,
+        ours,
+        tolerance,
+        calibrated,
+        # Table 3 was measured on Jupiter, and the rest comes from the authors' simulator.
+        evidence="measurement" if source == _TABLE_3 else "peer",
+        known_miss=_KNOWN_MISSES.get(name),
+    )
 
 
 def _scheduled(bench: Bench, number: int) -> list[Figure]:
     least, dilation, efficiency, online_dilation, online_efficiency = _PUBLISHED[number - 1]
-    jobs = {"apps": f"paper:{number}"}
+    jobs = {"apps": f"paper:{number}", "policy": "persched"}
     ours = bench.run("periodic_io", **jobs).metrics
     fairest = bench.run("periodic_io", **jobs, objective="dilation", compare="off").metrics
 
     def figure(name: str, reference: float, value: float, tolerance: float) -> Figure:
-        return Figure(
-            f"Set {number}: {name}",
-            _TABLE_4,
-            reference,
-            value,
-            tolerance,
-            # The rule for the range of periods was chosen on these.
-            calibrated=name.startswith("PerSched"),
-            rule="at most" if "Dilation" in name else "at least",
-        )
+        # The rule for the range of periods was chosen on these sets.
+        calibrated = "online" not in name
+        return _figure(f"Set {number}: {name}", _TABLE_4, reference, value, tolerance, calibrated)
 
     return [
         figure("PerSched's SysEfficiency", efficiency, ours["sys_efficiency"], 0.005),
@@ -59,10 +73,12 @@ def _scheduled(bench: Bench, number: int) -> list[Figure]:
 
 def _whole_grants(bench: Bench, number: int) -> list[Figure]:
     """The paper's online results match a scheduler that leaves a remainder of bandwidth idle."""
-    ours = bench.run("periodic_io", apps=f"paper:{number}", partial_grants=False).metrics
+    ours = bench.run(
+        "periodic_io", apps=f"paper:{number}", policy="persched", partial_grants=False
+    ).metrics
     names = (("Dilation", "io_online_dilation"), ("SysEfficiency", "io_online_efficiency"))
     return [
-        Figure(
+        _figure(
             f"Set {number}: best online {name}, no partial grants",
             _TABLE_4,
             reference,
@@ -82,7 +98,7 @@ def _congested(bench: Bench, number: int) -> Figure:
         interference=JUPITER_INTERFERENCE,
         compare="off",
     )
-    return Figure(
+    return _figure(
         f"Set {number}: SysEfficiency on Jupiter with no scheduler",
         _TABLE_3,
         _CONGESTED[number],
@@ -96,12 +112,13 @@ def _study(bench: Bench, platform: str) -> list[Figure]:
     ours = bench.run("periodic_io_study", platform=platform).metrics
     efficiency, dilation = PUBLISHED_GAINS[platform]
     return [
-        Figure(
+        _figure(
             f"{platform.title()}: PerSched's {name} over the best online one",
             "Aupy et al., Section 4.4",
             reference,
             value,
             0.05,
+            calibrated=False,
         )
         for name, reference, value in (
             ("SysEfficiency", 1 + efficiency, 1 + ours["io_online_efficiency_gain"]),
@@ -114,10 +131,11 @@ def figures(bench: Bench) -> Iterator[Figure]:
     numbers = _QUICK_SETS if bench.quick else PAPER_SETS
     for found in bench.map(lambda number: _scheduled(bench, number), numbers):
         yield from found
-    measured = [number for number in numbers if number in _CONGESTED]
+    measured = _QUICK_CONGESTED if bench.quick else _CONGESTED
     yield from bench.map(lambda number: _congested(bench, number), measured)
+    whole = _QUICK_WHOLE_GRANTS if bench.quick else PAPER_SETS
+    for found in bench.map(lambda number: _whole_grants(bench, number), whole):
+        yield from found
     if not bench.quick:
-        for found in bench.map(lambda number: _whole_grants(bench, number), numbers):
-            yield from found
         for found in bench.map(lambda platform: _study(bench, platform), PUBLISHED_GAINS):
             yield from found

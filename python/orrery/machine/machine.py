@@ -157,7 +157,6 @@ class Machine:
     def _centre(self) -> dict[str, Any]:
         return {
             "policy": "none",
-            "processors": sum(map(len, self.nodes)),
             "processor_bandwidth": self._network["host_bandwidth"],
             "bandwidth": f"{self.preset.storage_per_io_node * len(self.kinds['io']):.0f}B/s",
             **self._storage,

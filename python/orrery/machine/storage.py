@@ -16,7 +16,7 @@ SERVICE_LATENCY = "1us"
 
 
 class Storage:
-    """``params`` are those of an ``io_scheduler.Centre``, whose processors are compute nodes.
+    """``params`` are those of an ``io_scheduler.Centre``, whose processors are the writers' nodes.
 
     ``first_rank`` numbers the I/O nodes in the monitor's logs.
     """
@@ -55,7 +55,9 @@ class Storage:
         if not self._clients:
             return []
         system = self._system
-        centre = Centre(system, **self._params)
+        # Jobs that write nothing are no part of SysEfficiency.
+        writers = sum(params["processors"] for params, _ in self._clients)
+        centre = Centre(system, **{"processors": writers, **self._params})
         storage, clients = centre.add_clients([params for params, _ in self._clients])
         system.facts["io_scheduler"]["platform"] = "this machine"
         for client, (_, components) in zip(clients, self._clients, strict=True):
@@ -82,5 +84,7 @@ class Storage:
             return []
         policy = self._params["policy"]
         return [
-            f"  {{io_instances}} checkpoints wrote {{io_moved_gb}} GB, under the policy {policy}"
+            f"  {{io_instances}} checkpoints wrote {{io_moved_gb}} GB, under the policy {policy}",
+            "    The jobs that write have a SysEfficiency of {sys_efficiency} and a Dilation of "
+            "{dilation}",
         ]
