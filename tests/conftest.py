@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from orrery import inputs
 from orrery.launch import find_element_library, find_sst
 from support import BUILD, ROOT, execute
 
@@ -23,6 +24,7 @@ os.environ.update(
 @pytest.fixture(autouse=True)
 def _work_in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    inputs.warnings.clear()
 
 
 def _has_sst_16():

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from orrery import forgotten_run, native
+from orrery import forgotten_run, inputs, native
 from orrery.errors import InputError, OrreryError, announce, discard_output, escape_unprintable_text
 from orrery.processes import stop_children_on_signals
 
@@ -51,6 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     forgotten_run.skip_check_at_exit()
     try:
         dispatch(name, rest)
+        for warning in inputs.warnings if name != "run" else []:  # A run has printed them.
+            print(f"Warning: {warning}", file=sys.stderr)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         discard_output()

@@ -19,6 +19,14 @@ Kind = Literal["tree", "files", "listing", "existence", "variable"]
 _read: set[tuple[Kind, str]] = set()
 _written: set[str] = set()
 _is_watching = False
+#: What the readers of files have had to say. Every run of this process stores and prints them.
+warnings: list[str] = []
+
+
+def warn(sentence: str) -> None:
+    """Tell the user how something doubtful in a file was read."""
+    if sentence not in warnings:
+        warnings.append(sentence)
 
 
 def note(path: str | Path) -> None:

@@ -219,7 +219,7 @@ class System:
             "parameters": {key: value for key, value in vars(self.options).items() if key != "out"},
             "elements": self._check(),
             "facts": self.facts,
-            "warnings": self.warnings,
+            "warnings": [*inputs.warnings, *self.warnings],
         }
         return native.as_text(
             {

@@ -149,9 +149,9 @@ def test_a_damaged_dump_is_refused_by_line(damage, message):
         read_wiring("dump")
 
 
-def test_a_truncated_gzip_is_refused_by_line():
+def test_a_truncated_gzip_is_refused():
     Path("dump.gz").write_bytes(gzip.compress("\n".join(small_dump()).encode())[:-30])
-    assert "dump.gz, line" in refusal("run", "dragonfly", "--wiring", "dump.gz")
+    assert "gzip data is cut short" in refusal("run", "dragonfly", "--wiring", "dump.gz")
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_traffic_matrices(text):
     ("text", "message"),
     [
         ("0 1 1\n0 4 1", "line 2: node 4"),
-        ("0 1 -1", "line 1: the weight"),
+        ("0 1 -1", "line 1: weight"),
         ("0 1 1\n0 2", "line 2"),
         ("0 1 1,500\n", "ambiguous"),
         ("0 0 1", "no flow"),

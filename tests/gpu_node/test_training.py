@@ -140,12 +140,12 @@ def test_every_form_of_a_file_reads_the_same(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (LAYERS.split("\n", 1)[1], "has no header"),
-        (LAYERS.replace("flop", "time"), "line 1: the header has no column flop"),
-        (LAYERS.replace("parameters", "parameters (M)"), "'parameters (M)' has a scale"),
+        (LAYERS.split("\n", 1)[1], "there is no header"),
+        (LAYERS.replace("flop", "time"), "line 1: the heading 'time' is not understood"),
+        (LAYERS.replace("parameters", "parameters (MB)"), "'MB' in it is not understood"),
         (LAYERS.replace(",2000,", ",many,"), "line 3: activations is 'many'"),
         (LAYERS.replace(",2000,", ",-2,"), "must be whole, and 0 or more"),
-        (LAYERS.replace(",2000,", ",2,000,"), "line 3: it has 5 cells, but the header has 4"),
+        (LAYERS.replace(",2000,", ",2,000,"), "line 3: there are 5 cells, but the table has 4"),
         (LAYERS.replace(",2000,", ",2.000,"), "'2.000' is ambiguous"),
         (LAYERS.replace(",50000000", ",0"), "nothing to train"),
     ],

@@ -23,7 +23,7 @@ from orrery.gpu_node.topology import read_topology
 from orrery.io_scheduler import read_jobs
 from orrery.knl_memory.lstopo import read_lstopo
 from orrery.sweep.grid import read_axes
-from orrery.textfiles import read_rows
+from orrery.tables import split_rows
 from orrery.workload import Trace, read_trace
 from orrery.workload.placement import place
 from support import ROOT, simulate
@@ -121,9 +121,9 @@ TABLE_FORMS = {
     "Markdown": markdown,
     "grouped digits": grouped,
     "digits grouped by spaces": lambda text: continental(text.replace("1250", "1\u202f250")),
-    "a heading of two lines": lambda text: re.sub(
-        r",(\w+)\n", r',"\1\n(measured)"\n', text, count=1
-    ).replace("processors\n(measured)", "processors\nused"),
+    "a heading of two lines": lambda text: re.sub(r",(\w+)\n", r',"the\n\1"\n', text, count=1),
+    "a column of notes": lambda text: text.replace("\n", ",2 days\n").replace("2 days", "Notes", 1),
+    "comments": lambda text: '# 19" racks\n' + text.replace("\n", " # one, two\n"),
 }
 
 
@@ -174,12 +174,12 @@ def test_text_reads_the_same_however_it_was_saved(name):
     ],
 )
 def test_a_number_is_read_rightly_or_refused(text, kind, expected):
-    (row,) = read_rows(saved(text))
+    (row,) = split_rows("table", [text])
     if isinstance(expected, str):
         with pytest.raises(InputError, match=f"line 1: x .*{expected}"):
-            getattr(row, kind)(1, "x")
+            getattr(row, kind)(row.cells[1], "x")
     else:
-        assert getattr(row, kind)(1, "x") == expected
+        assert getattr(row, kind)(row.cells[1], "x") == expected
 
 
 def test_paths_with_spaces_and_accents_reach_every_engine(sst):

@@ -34,7 +34,9 @@ _OF_RUNS = ("cycles", "hosting", *SECTIONS["routing"].split(), *SECTIONS["hardwa
 
 def _refuse_unused(options: Options, params: dict[str, Any]) -> None:
     if "simulate" in options.given and options.simulate > options.solve:
-        raise InputError(f"--simulate is {options.simulate}, but can be at most the {options.solve} of --solve")
+        raise InputError(
+            f"--simulate is {options.simulate}, but can be at most the {options.solve} of --solve"
+        )
     if options.simulate:
         native.call("dragonfly.topology", params, options.given)
         return

@@ -7,36 +7,38 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orrery.errors import InputError
-from orrery.textfiles import Row, columns_named, read_rows
+from orrery.tables import Column, Record, Row, Table, split_rows
+from orrery.textfiles import read_lines
 
-_COLUMNS = {
-    "source": ("source", "src", "from", "sender"),
-    "destination": ("destination", "dest", "dst", "to", "target", "receiver"),
-    "weight": ("weight", "rate", "load", "bytes", "volume", "count", "size", "share"),
-}
+TABLE = Table(
+    [
+        Column("source src from sender", "node rank id"),
+        Column("destination dest dst to target receiver", "node rank id"),
+        # Only the weights' proportions count, so their heading may name any quantity and unit.
+        Column("weight", required=False, takes_any_heading=True),
+    ],
+    orders=["source destination", "source destination weight"],
+)
 
 Flow = tuple[Row, int, int, float]
 
 
 def read_matrix(path: str | Path, nodes: int) -> str:
     """The parameter ``traffic_matrix``. A node's traffic to itself never enters the network."""
-    rows = read_rows(path)
-    above = list(itertools.takewhile(lambda row: not _is_data(row), rows))
-    data = rows[len(above) :]
-    named = columns_named(above[-1], _COLUMNS) if above else {}
-    if "source" in named and "destination" in named:
-        flows = _listed(data, named)
-    elif data and (len(data[0].cells) > 3 or len(data[0].cells) == len(data) == nodes):
-        flows = _square(data)
-    else:
-        flows = _listed(data, {"source": 0, "destination": 1, "weight": 2})
+    rows = split_rows(path, read_lines(path))
+    header = TABLE.header(rows)
+    numbers = list(itertools.dropwhile(_is_title, (row for row in rows if not row.is_marked)))
+    width = len(numbers[0].cells) if numbers else 0
+    is_list = header is not None and TABLE.columns_named(header) >= 2
+    is_square = not is_list and (width > 3 or width == len(numbers) == nodes)
+    flows = _square(numbers) if is_square else map(_listed, TABLE.records(rows))
 
     entries = []
     for row, source, destination, weight in flows:
         if max(source, destination) >= nodes:
             raise row.error(f"node {max(source, destination)} is not one of 0 to {nodes - 1}")
         if weight < 0:
-            raise row.error(f"the weight is {weight:g}, but must be 0 or more")
+            raise row.error(f"weight is {weight:g}, but must be 0 or more")
         if weight > 0 and source != destination:
             entries.append(f"{source} {destination} {weight!r}")
     if not entries:
@@ -44,26 +46,15 @@ def read_matrix(path: str | Path, nodes: int) -> str:
     return ";".join(entries)
 
 
-def _is_data(row: Row) -> bool:
-    """Half its cells or more are numbers, perhaps mistyped. "3 March" is part of a title."""
+def _is_title(row: Row) -> bool:
+    """Less than half of its cells are numbers, even mistyped ones. "3 March" is no number."""
     numbers = sum(bool(re.match(r"[-+.]*\d(?!.* [A-Za-z])", cell)) for cell in row.cells)
-    return 2 * numbers >= max(len(row.cells), 2)
+    return 2 * numbers < max(len(row.cells), 2)
 
 
-def _listed(rows: list[Row], columns: dict[str, int]) -> Iterator[Flow]:
-    weighted = any(len(row.cells) > columns.get("weight", len(row.cells)) for row in rows)
-    width = max(3, len(rows[0].cells)) if rows else 0
-    for row in rows:
-        if len(row.cells) > width:
-            raise row.error(
-                f"this row has {len(row.cells)} cells, but the first has {len(rows[0].cells)}"
-            )
-        yield (
-            row,
-            row.count(columns["source"], "the source"),
-            row.count(columns["destination"], "the destination"),
-            row.number(columns["weight"], "the weight") if weighted else 1.0,
-        )
+def _listed(record: Record) -> Flow:
+    weight = record.number("weight") if "weight" in record.places else 1.0
+    return record.row, record.count("source"), record.count("destination"), weight
 
 
 def _square(rows: list[Row]) -> Iterator[Flow]:
@@ -80,4 +71,4 @@ def _square(rows: list[Row]) -> Iterator[Flow]:
                 f"needs {len(rows)}; a list of flows has SOURCE DESTINATION WEIGHT"
             )
         for column in range(skip, len(rows)):
-            yield row, source, column - skip, row.number(column, "the weight")
+            yield row, source, column - skip, row.number(row.cells[column], "weight")

@@ -31,7 +31,9 @@ HEADLINE = "\n".join(
         "{unless saturated}{if converged}" + _LATENCY + " ± {latency_mean_ns_margin} ns mean, "
         "{latency_p99_ns} ns at the 99th percentile",
         "{unless saturated}{unless converged}  Worst flow gets   " + _UNKNOWN,
-        "{unless saturated}{unless converged}{if long_enough}" + _LATENCY + " ns mean so far, but not converged",
+        "{unless saturated}{unless converged}{if long_enough}"
+        + _LATENCY
+        + " ns mean so far, but not converged",
         "{unless long_enough}  Latency           " + _UNKNOWN,
         "{if long_enough}  Routed minimally  {minimal_share:%}, {hops_mean} hops on average",
         "{if long_enough}  Link use          {local_link_use:%} local, {global_link_use:%} global",

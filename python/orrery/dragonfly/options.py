@@ -101,7 +101,9 @@ def params_from(options: argparse.Namespace) -> dict[str, Any]:
 
 def refuse_unused(options: Options, params: Mapping[str, Any]) -> None:
     """For a command that builds no system: refuse the typed options that have no effect."""
-    idle = native.call("dragonfly.topology", {**params, "seed": options.seed}, options.given)["idle"]
+    idle = native.call("dragonfly.topology", {**params, "seed": options.seed}, options.given)[
+        "idle"
+    ]
     refuse_idle(options, idle, params)
 
 

@@ -76,7 +76,9 @@ def _keeps_up(metrics: Mapping[str, float]) -> bool | None:
 
 def _with_margin(metrics: Mapping[str, float], name: str) -> str:
     margin = metrics.get(name + "_margin")
-    return readable(metrics[name]) + ("" if margin is None else f" ± {readable(float(f'{margin:.2g}'))}")
+    return readable(metrics[name]) + (
+        "" if margin is None else f" ± {readable(float(f'{margin:.2g}'))}"
+    )
 
 
 def _add_headline(page: Page, run: Run, params: dict[str, Any]) -> None:

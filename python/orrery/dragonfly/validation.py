@@ -96,7 +96,9 @@ def _under_a_shift(bench: Bench, shape: str, shift: int) -> Figure:
 
 def _beside_booksim(bench: Bench, case: dict[str, Any]) -> Iterator[Figure]:
     options = {name: case[name] for name in ("shape", "traffic", "cycles")} | _LIKE_BOOKSIM
-    options |= {"min": {"routing": "min"}, "ugal": {"routing": "ugal-l", **_BOOKSIM_UGAL}}[case["routing"]]
+    options |= {"min": {"routing": "min"}, "ugal": {"routing": "ugal-l", **_BOOKSIM_UGAL}}[
+        case["routing"]
+    ]
     name = "{routing}, dfly({shape}), {traffic}".format(**options)
 
     def metric(name: str, load: float) -> float:
@@ -167,6 +169,14 @@ def _study(
     found = [Figure(f"Model 3, {case}", source, simulated, model_3, 0.10, evidence="consistency")]
     if model_0:
         found.append(
-            Figure(f"Model 0, {case}", source, simulated, model_0, 0, rule="at least", evidence="consistency")
+            Figure(
+                f"Model 0, {case}",
+                source,
+                simulated,
+                model_0,
+                0,
+                rule="at least",
+                evidence="consistency",
+            )
         )
     return found

@@ -4,11 +4,12 @@
 import itertools
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from orrery.errors import InputError
-from orrery.textfiles import Row, columns_named, error_at, read_lines, split_rows
+from orrery.tables import Column, Record, Table, split_rows
+from orrery.textfiles import error_at, read_lines
 
 #: The group, then whatever orders the routers within it.
 Router = tuple[int, ...]
@@ -21,11 +22,14 @@ _DUMP_LINE = re.compile(
 _TILES_PER_NODE = 2
 _ARIES_NODES = 4
 _MOST_PARALLEL_LINKS = 4096
-_EDGE_COLUMNS = {
-    "a": ("from", "source", "src", "a"),
-    "b": ("to", "target", "destination", "dest", "dst", "b"),
-    "count": ("count", "links", "parallel"),
-}
+TABLE = Table(
+    [
+        Column("from source src a", "router switch"),
+        Column("to target destination dest dst b", "router switch"),
+        Column("count links parallel", "link", required=False),
+    ],
+    orders=["from to", "from to count"],
+)
 
 
 @dataclass
@@ -51,7 +55,7 @@ def read_wiring(
     if any(re.search(r"\)\s*[a-z]+\s*->", line, re.IGNORECASE) for line in lines[:50]):
         wiring = _read_dump(path, lines)
     else:
-        wiring = _read_edges(_edge_rows(split_rows(path, lines)), routers_per_group)
+        wiring = _read_edges(TABLE.records(split_rows(path, lines)), routers_per_group)
     if not wiring.links:
         raise InputError(f"{path} lists no links; docs/dragonfly.md shows the two formats")
 
@@ -157,35 +161,16 @@ def _require_whole_last_router(path: str | Path, tiles: dict[str, _Tile]) -> Non
             raise error_at(path, last.line, f"{message}; is the file cut short?")
 
 
-def _edge_rows(rows: list[Row]) -> list[Row]:
-    """The rows below any title and header, with their cells in the order A, B, COUNT."""
-
-    def is_data(row: Row) -> bool:
-        numbers = sum(bool(re.fullmatch(r"[\d:.]+", cell)) for cell in row.cells)
-        return row.starts_with_digit() or (numbers > 0 and 2 * numbers >= len(row.cells) > 1)
-
-    above = list(itertools.takewhile(lambda row: not is_data(row) or len(row.cells) < 2, rows))
-    named = columns_named(above[-1], _EDGE_COLUMNS) if above else {}
-    if not {"a", "b"} <= set(named):
-        return rows[len(above) :]
-    return [
-        replace(row, cells=[row.cells[i] for i in named.values() if i < len(row.cells)])
-        for row in rows[len(above) :]
-    ]
-
-
-def _read_edges(rows: list[Row], routers_per_group: int | None) -> _Wiring:
+def _read_edges(records: list[Record], routers_per_group: int | None) -> _Wiring:
     """A row is ``A B [COUNT]``, where a router is a number or ``GROUP:NUMBER``."""
     edges: Counter[tuple[Router, Router]] = Counter()
-    for row in rows:
-        if len(row.cells) not in (2, 3):
-            raise row.error("a link is two routers and an optional count, such as 0:1 2:3")
-        a, b = _edge_end(row, 0), _edge_end(row, 1)
-        if len({len(a), len(b), len(_edge_end(rows[0], 0))}) > 1:
+    for record in records:
+        row, a, b = record.row, _edge_end(record, "from"), _edge_end(record, "to")
+        if len({len(a), len(b), len(_edge_end(records[0], "from"))}) > 1:
             raise row.error("some routers are written GROUP:NUMBER and some are not")
         if a == b:
-            raise row.error(f"router {row.cells[0]} is linked to itself")
-        count = row.count(2, "the count") if len(row.cells) == 3 else 1
+            raise row.error(f"router {record.text('from')} is linked to itself")
+        count = record.count("count") if record.text("count") else 1
         if count > _MOST_PARALLEL_LINKS:
             raise row.error(f"the count is {count}, but can be at most {_MOST_PARALLEL_LINKS}")
         edges[a, b] += count
@@ -201,10 +186,11 @@ def _read_edges(rows: list[Row], routers_per_group: int | None) -> _Wiring:
     return _Wiring({router: 1 for link in links for router in link}, links)
 
 
-def _edge_end(row: Row, column: int) -> Router:
-    if re.fullmatch(r"\d{1,9}:\d{1,9}", row.cells[column]):
-        return tuple(map(int, row.cells[column].split(":")))
-    return (row.count(column, "a router that is not GROUP:NUMBER"),)
+def _edge_end(record: Record, name: str) -> Router:
+    text = record.text(name)
+    if re.fullmatch(r"\d{1,9}:\d{1,9}", text):
+        return tuple(map(int, text.split(":")))
+    return (record.row.count(text, "a router that is not GROUP:NUMBER"),)
 
 
 def _clique_size(routers: list[Router], links: list[tuple[Router, Router]]) -> int:

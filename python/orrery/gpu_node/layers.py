@@ -7,21 +7,35 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orrery.errors import InputError
-from orrery.textfiles import Row, columns_named, read_rows
+from orrery.tables import Column, Record, Table
 
-_ALIASES = {
-    "name": ("name", "layer"),
-    "flop": ("flop", "flops"),
-    "macs": ("mac", "macs"),
-    "activations": ("activations", "activation", "outputs", "output"),
-    "parameters": ("parameters", "parameter", "params", "weights"),
-    "inputs": ("inputs", "input"),
+_PREFIXES = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+_SCALES = {"": 1, **_PREFIXES} | {
+    word + plural: 10.0**power
+    for word, power in (("thousand", 3), ("million", 6), ("billion", 9))
+    for plural in ("", "s")
 }
-_FORM = "a header and columns for name, flop (or macs), activations and parameters"
-_SCALED = re.compile(
-    r"\b([kmgt](i?b|flops?|macs?)?|thousands?|[mb]illions?|bytes)\b", re.IGNORECASE
+_EACH = "per sample image count"
+_MOST = 5e17
+
+
+def _operations(name: str) -> Column:
+    """A word such as GFLOPs is both the column's name and its unit."""
+    scaled = {p + name + s: size for p, size in _PREFIXES.items() for s in ("", "s")}
+    names = " ".join([name, name + "s", *scaled])
+    return Column(names, f"forward fwd {_EACH}", _SCALES | scaled, required=False)
+
+
+TABLE = Table(
+    [
+        Column("name layer", required=False, is_text=True),
+        _operations("flop"),
+        _operations("mac"),
+        Column("activations activation outputs output", f"elements {_EACH}", _SCALES),
+        Column("parameters parameter params param weights", "trainable count", _SCALES),
+        Column("inputs input", f"elements {_EACH}", _SCALES, required=False),
+    ]
 )
-_MOST = 1e18
 
 
 @dataclass(frozen=True)
@@ -45,39 +59,18 @@ def layers_text(layers: Iterable[Layer]) -> str:
 
 def read_layers(path: str | Path) -> list[Layer]:
     """Without a column ``inputs``, a layer reads the activations of the one before it."""
-    rows = iter(read_rows(path))
-    for header in rows:
-        columns = columns_named(header, _ALIASES)
-        if {"activations", "parameters"} <= set(columns):
-            break
-    else:
-        raise InputError(f"{path} has no header that names activations and parameters; use {_FORM}")
-    work = "flop" if "flop" in columns else "macs"
-    if work not in columns:
-        raise header.error(f"the header has no column flop; use {_FORM}")
-    for what, column in columns.items():
-        if what != "name" and _SCALED.search(header.cells[column]):
-            raise header.error(
-                f"'{header.cells[column]}' has a scale; give plain counts, like 2.5e6"
-            )
-
     layers: list[Layer] = []
-    for row in rows:
-        name = row.cell(columns["name"]) if "name" in columns else ""
-        if name.lower() in ("total", "sum"):
-            continue
-        if len(row.cells) > len(header.cells):
-            raise row.error(
-                f"it has {len(row.cells)} cells, but the header has {len(header.cells)}"
-            )
-        counts = {what: _count(row, at, what) for what, at in columns.items() if what != "name"}
+    for record in TABLE.read(path):
+        if not {"flop", "mac"} & set(record.places):
+            raise InputError(f"{path} has no column named 'flop' or 'macs'")
+        before = layers[-1].activations if layers else 0
         layers.append(
             Layer(
-                name or f"layer {len(layers) + 1}",
-                counts[work] * (2 if work == "macs" else 1),
-                counts.get("inputs", layers[-1].activations if layers else 0),
-                counts["activations"],
-                counts["parameters"],
+                record.text("name") or f"layer {len(layers) + 1}",
+                _count(record, "flop") if "flop" in record.places else 2 * _count(record, "mac"),
+                _count(record, "inputs") if "inputs" in record.places else before,
+                _count(record, "activations"),
+                _count(record, "parameters"),
             )
         )
     if not any(layer.parameters for layer in layers):
@@ -85,10 +78,15 @@ def read_layers(path: str | Path) -> list[Layer]:
     return layers
 
 
-def _count(row: Row, column: int, what: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", row.cell(column)):
-        raise row.error(f"{what} '{row.cells[column]}' is ambiguous; write it without a point")
-    value = row.count(column, what)
-    if value > _MOST / 2:
-        raise row.error(f"{what} is '{row.cells[column]}', but must be below {_MOST / 2:g}")
-    return float(value)
+def _count(record: Record, name: str) -> float:
+    """A count with a scale, in its cell or its heading, may be a fraction."""
+    text = record.text(name)
+    if record.places[name].unit or re.search(r"\d\s*[A-Za-z]+$", text):
+        value = record.number(name)
+    elif re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        raise record.row.error(f"{name} '{text}' is ambiguous; write it without a point")
+    else:
+        value = record.count(name)
+    if not 0 <= value <= _MOST:
+        raise record.row.error(f"{name} is '{text}', but must be from 0 to {_MOST:g}")
+    return float(round(value))

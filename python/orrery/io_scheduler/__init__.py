@@ -11,7 +11,7 @@ from orrery.io_scheduler.options import (
     rivals_from,
 )
 from orrery.io_scheduler.planning import check, plan
-from orrery.io_scheduler.tables import read_jobs
+from orrery.io_scheduler.job_tables import read_jobs
 
 __all__ = [
     "Centre",

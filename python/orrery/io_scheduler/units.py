@@ -9,9 +9,9 @@ _DAY = 86400
 SECONDS = {
     name: seconds
     for names, seconds in (
-        ("ns", 1e-9),
-        ("us µs μs", 1e-6),
-        ("ms", 1e-3),
+        ("ns nsec nanoseconds", 1e-9),
+        ("us µs μs usec microseconds", 1e-6),
+        ("ms msec msecs millis milliseconds", 1e-3),
         ("s sec secs second seconds", 1),
         ("min mins minute minutes", 60),
         ("h hr hrs hour hours", 3600),
@@ -22,16 +22,15 @@ SECONDS = {
     for name in names.split()
 }
 BYTES = {"b": 1.0, "byte": 1.0, "bytes": 1.0} | {
-    name: float(base**power)
+    name: size
     for power, prefix in enumerate(("kilo", "mega", "giga", "tera", "peta"), start=1)
-    for name, base in ((f"{prefix[0]}b", 1000), (f"{prefix[0]}ib", 1024), (f"{prefix}bytes", 1000))
+    for names, size in (
+        (f"{prefix[0]}b {prefix[0]}byte {prefix[0]}bytes {prefix}byte {prefix}bytes", 1e3**power),
+        (f"{prefix[0]}ib", 1024.0**power),
+        (f"{prefix[0]}bit {prefix[0]}bits {prefix}bit {prefix}bits", 1e3**power / 8),
+    )
+    for name in names.split()
 }
-
-
-def split_unit(text: str) -> tuple[str, str]:
-    """What comes before the letters that end a text, and those letters."""
-    match = re.fullmatch(r"(.*[\d.])\s*([^\W\d_]+)", text)
-    return (match[1], match[2]) if match else (text, "")
 
 
 def seconds_of(text: str) -> float | None:
@@ -39,9 +38,9 @@ def seconds_of(text: str) -> float | None:
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d*)?)", text):
         parts = zip(clock.groups("0"), (_DAY, 3600, 60, 1), strict=True)
         return sum(float(part) * seconds for part, seconds in parts)
-    number, unit = split_unit(text.strip())
+    parts = re.fullmatch(r"(.*[\d.])\s*([^\W\d_]+)", text.strip())
     try:
-        return float(number) * SECONDS[unit.lower()]
+        return float(parts[1]) * SECONDS[parts[2].lower()] if parts else None
     except (KeyError, ValueError):
         return None
 

@@ -5,10 +5,13 @@ import random
 from collections.abc import Sequence
 
 from orrery.errors import InputError
-from orrery.textfiles import Row, columns_named, read_rows
+from orrery.tables import Column, Row, Table
 from orrery.workload.trace import Trace
 
-_COLUMNS = {"rank": ("rank", "ranks", "process"), "node": ("node", "nodes", "nid")}
+TABLE = Table(
+    [Column("rank ranks process", "mpi id", required=False), Column("node nodes nid", "id")],
+    orders=["node", "rank node"],
+)
 
 
 def nodes_needed(jobs: Sequence[Trace], placement: str, ranks_per_node: int) -> int:
@@ -48,35 +51,15 @@ def _file_of(placement: str) -> str:
     return path
 
 
-def _table(path: str) -> tuple[list[Row], dict[str, int]]:
-    """The rows below any titles and header, and where their columns are."""
-    rows = read_rows(path)
-    start = next((i for i, row in enumerate(rows) if row.starts_with_digit()), len(rows))
-    if start == len(rows):
-        raise InputError(f"{path} lists no nodes; write a node, or a rank and its node, a line")
-    for place, header in reversed(list(enumerate(rows[:start]))):
-        columns = columns_named(header, _COLUMNS)
-        if len(columns) == len(_COLUMNS) or len(header.cells) == len(columns) == 1:
-            if "node" not in columns:
-                raise header.error("there is a column of ranks, but none of nodes")
-            return rows[place + 1 :], columns
-    if len(rows[start].cells) > 2:
-        raise rows[start].error("write a node, or a rank and its node, or name the columns")
-    return rows[start:], {"node": 0} if len(rows[start].cells) == 1 else {"rank": 0, "node": 1}
-
-
 def _read(placement: str, ranks: int) -> list[tuple[int, Row]]:
     """Each rank's node. A row is a node, or a rank and its node. Ranks count on across jobs."""
     path = _file_of(placement)
-    rows, columns = _table(path)
     found: dict[int, tuple[int, Row]] = {}
-    for position, row in enumerate(rows):
-        if len(columns) == 1 and len(row.cells) > 1:
-            raise row.error("there are several cells, where the first row has only a node")
-        rank = row.count(columns["rank"], "the rank") if "rank" in columns else position
+    for position, record in enumerate(TABLE.read(path)):
+        rank = record.count("rank") if "rank" in record.places else position
         if rank in found:
-            raise row.error(f"rank {rank} is placed already, on line {found[rank][1].line}")
-        found[rank] = (row.count(columns["node"], "the node"), row)
+            raise record.row.error(f"rank {rank} is placed already, on line {found[rank][1].line}")
+        found[rank] = (record.count("node"), record.row)
     if (missing := next((rank for rank in range(ranks) if rank not in found), None)) is not None:
         raise InputError(f"{path} does not place rank {missing}; it must place 0 to {ranks - 1}")
     return [found[rank] for rank in range(ranks)]
