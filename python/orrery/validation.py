@@ -46,7 +46,7 @@ class Figure:
     #: With "at least" or "at most", the reference is a bound, and only one direction counts.
     rule: Literal["within", "at least", "at most"] = "within"
     _: KW_ONLY
-    evidence: Evidence = "consistency"
+    evidence: Evidence
     #: The signed error of a figure that is published as a miss.
     known_miss: float | None = None
 

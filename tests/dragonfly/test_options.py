@@ -15,7 +15,8 @@ options = config.parse()
 system = System(options)
 network = dragonfly.Network(system, {keywords})
 if {with_job}:
-    workload.Workload(system, network, [workload.skeleton(workload.skeletons.halo, 8, size="2KiB", iterations=2, compute="15us")])
+    job = workload.skeleton(workload.skeletons.halo, 8, size="2KiB", iterations=2, compute="15us")
+    workload.Workload(system, network, [job])
 system.headline += network.headline()
 system.run()
 """

@@ -122,7 +122,7 @@ class Network:
         return self._hosts[node], f"node{node}"
 
     def _make_room_for_nodes(self) -> None:
-        """Synthetic traffic that was asked for becomes the nodes' background. Any other is dropped."""
+        """Keep synthetic traffic as the nodes' background if it was asked for, and else drop it."""
         if not self._is_synthetic():
             return
         shared = self._system.shared_params[self._shared]

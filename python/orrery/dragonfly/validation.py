@@ -32,8 +32,8 @@ _STUDY = {
 # About a minute's work. With ten routers a group, most patterns have over a million.
 _MOST_MODEL_0_VARIABLES = 300_000
 _STUDY_RUN = {"cycles": 10_000, "warmup": 5_000}
-# The paper's only figures in numbers are its errors. These are the least and the greatest of Model 3
-# against its simulation, in percent, for permutations on the first four shapes (Section 4).
+# The paper's only figures in numbers are its errors. These are the least and the greatest of
+# Model 3 against its simulation, in percent, for permutations on the first four shapes (Section 4).
 _PUBLISHED_ERRORS = (("Least", min, 4.3), ("Greatest", max, 8.6))
 _LARGEST_SHAPES = [f"dfly({shape})" for shape in list(_STUDY)[:4]]
 # Our search finds a saturation rate to 1%, and so an error to one point.

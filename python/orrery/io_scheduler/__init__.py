@@ -2,6 +2,7 @@
 """The periodic I/O scheduler: see docs/io_scheduler.md."""
 
 from orrery.io_scheduler.centre import Centre
+from orrery.io_scheduler.job_tables import read_jobs
 from orrery.io_scheduler.jobs import Job, paper_set, random_set
 from orrery.io_scheduler.options import (
     add_job_options,
@@ -11,7 +12,6 @@ from orrery.io_scheduler.options import (
     rivals_from,
 )
 from orrery.io_scheduler.planning import check, plan
-from orrery.io_scheduler.job_tables import read_jobs
 
 __all__ = [
     "Centre",

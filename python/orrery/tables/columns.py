@@ -11,7 +11,7 @@ _FILLERS = {"in", "of", "the", "number", "num", "n"}
 def words_of(heading: str) -> list[str]:
     """Split a heading at punctuation and at the humps of camel case, and keep its letter case."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", re.sub(r"(?i)\bi/o\b", "io", heading))
-    return re.findall(r"[^\W_]+|[%‰×*^]", spaced)
+    return re.findall(r"[^\W_]+|[%‰*^\u00d7]", spaced)
 
 
 @dataclass(frozen=True)

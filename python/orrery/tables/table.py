@@ -88,7 +88,7 @@ class Table:
         return _without_totals(self._data(below, places, width))
 
     def header(self, rows: Sequence[Row]) -> Row | None:
-        """Return the row that is as wide as the data and names most columns. It may be a comment."""
+        """Return the row, perhaps a comment, that is as wide as the data and names most columns."""
         top = rows[:_MOST_ROWS_ABOVE_HEADER]
         first = next((row for row in top if self._starts_data(row, rows)), None)
         width = len(first.cells) if first else 0
