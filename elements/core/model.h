@@ -88,6 +88,8 @@ class Model {
   virtual void wake(uint64_t /*tag*/) {}
   /// Called once when the run is over. The time is no longer meaningful.
   virtual void finish(Results& /*results*/) {}
+  /// An observer only watches the machine, so its events do not count in the run's duration.
+  virtual bool isObserver() const { return false; }
   /// Saves or loads all that changes during a run. To restart from a checkpoint, the engine builds
   /// the model afresh from its parameters and loads this in place of calling `start`.
   virtual void serialize(Archive& archive) = 0;

@@ -55,6 +55,7 @@ class Logs final : public Model {
   void receive(Port port, MessagePtr message) override;
   void wake(uint64_t tag) override;
   void finish(Results& results) override;
+  bool isObserver() const override { return true; }
   void serialize(Archive& archive) override {
     archive(devices_, entered_, left_, busy_, log_, truth_, contexts_, next_shipment_, totals_);
   }

@@ -29,6 +29,8 @@ class Server final : public Model {
     for (size_t port = 1; context.optionalPort(concat("logs", port));) ++port;
   }
 
+  bool isObserver() const override { return true; }
+
   void receive(Port /*port*/, MessagePtr message) override {
     const auto& shipment = message->as<Shipment>();
     log_.count_bits = shipment.log.count_bits;

@@ -14,7 +14,7 @@ OWN = ("paths_", "path_", "records_", "packets_marked", "log_bytes", "blame", "g
 
 def predictions(run):
     """All the metrics and tables that are not the monitor's own."""
-    found = {**run.metrics, **run.tables}
+    found = {**run.metrics, **run.tables, "duration": run.results["simulated_time_s"]}
     return {name: value for name, value in found.items() if not name.startswith(OWN)}
 
 

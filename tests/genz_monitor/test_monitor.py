@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from orrery.report import write_report
+from orrery.runs import records
 from orrery.workload import skeleton
 from support import ROOT, assert_same_on_every_engine, orrery, refusal, simulate
 
@@ -149,6 +150,25 @@ def test_each_cause_is_named():
     assert "injection" in cause(replay(fan_out, 4, shape="4,1,0,1", routing="min"))
     assert "rendezvous" in cause(simulate("ncast", **{**AT_ONCE, "receive": "in-turn"}))
     assert "switch 21, port 0, which serves rank 42" in cause(simulate("ncast", **AT_ONCE))
+
+
+def test_a_slow_link_is_ranked_first_with_a_line_that_suffers():
+    def time_in(run, function):
+        calls = records(run.tables["mpi_calls"])
+        return sum(call["time_ns"] for call in calls if call["site"].endswith(function))
+
+    def ends(culprit):
+        return sorted(culprit[end].removeprefix("switch ") for end in ("device", "next_hop"))
+
+    options = {"skeleton": "mix", "ranks": 24, "placement": "random", "sample_one_in": 2}
+    healthy = simulate("skeleton", **options)
+    links = [one for one in records(healthy.tables["genz_culprits"]) if "NIC" not in str(ends(one))]
+    link = ends(max(links, key=lambda one: one["packets"]))
+    slowed = simulate("skeleton", **options, slow_links="-".join(link))
+    first = records(slowed.tables["genz_culprits"])[0]
+    assert ends(first) == link
+    function = first["site"].split(" in ")[-1]
+    assert time_in(slowed, function) > time_in(healthy, function)
 
 
 def test_blame_follows_credit_stalls_to_their_source():

@@ -150,12 +150,14 @@ void Engine::schedule(Event event) {
   std::push_heap(heap_.begin(), heap_.end());
 }
 
-void Engine::loop() {
+Time Engine::loop() {
+  Time last_event = 0;
   while (!heap_.empty()) {
     std::pop_heap(heap_.begin(), heap_.end());
     Event event = std::move(heap_.back());
     heap_.pop_back();
     now_ = event.time;
+    if (!event.host->model().isObserver()) last_event = now_;
     event.host->call([&] {
       const auto port = static_cast<Port>(event.order >> kSerialBits);
       if (port == kWakePort) {
@@ -166,16 +168,16 @@ void Engine::loop() {
     });
   }
   progress_.erase();
+  return last_event;
 }
 
 Outcome Engine::run() {
   for (const auto& host : hosts_) host->call([&] { host->build(); });
   for (const auto& host : hosts_) host->call([&] { host->model().start(); });
-  loop();
 
   Outcome outcome;
+  outcome.last_event = loop();
   outcome.handled_events = scheduled_;
-  outcome.last_event = now_;
   for (const auto& host : hosts_) {
     Results results;
     host->call([&] { host->model().finish(results); });

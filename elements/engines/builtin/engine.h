@@ -42,7 +42,8 @@ class Engine {
 
   Host& host(const std::string& name);
   void schedule(Event event);
-  void loop();
+  /// Handles every event, and returns the time of the last that was not an observer's.
+  Time loop();
 
   TimeBase time_base_;
   std::vector<std::unique_ptr<Host>> hosts_;

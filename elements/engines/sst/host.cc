@@ -126,7 +126,7 @@ void Host::setup() {
 void Host::countHandled() {
   --outcome_.pending_events;
   ++outcome_.handled_events;
-  outcome_.last_event = now();
+  if (!model_->isObserver()) outcome_.last_event = now();
 }
 
 void Host::onMessage(SST::Event* event, Port port) {
