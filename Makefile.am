@@ -47,7 +47,7 @@ unit_tests_SOURCES =
 # The tests spend their time in the models, so optimizing them would only slow the build.
 $(unit_tests_OBJECTS): CXXFLAGS += -O0
 
-EXTRA_DIST = LICENSE README.md pyproject.toml .ci .clang-format .clang-tidy benchmarks docs python scripts sst-configs tests
+EXTRA_DIST = CHANGELOG.md LICENSE README.md pyproject.toml .ci .clang-format .clang-tidy benchmarks docs python scripts sst-configs tests
 CLEANFILES = orrery joined-sst.cc
 
 # For clang-tidy. Each optional library adds the flags for its headers to LINT_CPPFLAGS.
