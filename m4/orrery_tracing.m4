@@ -7,10 +7,12 @@ ORRERY_OPTIONAL([otf2], [OTF2], [otf2], [OTF2, to import its traces])
 # Where both Open MPI and MPICH are installed, each gets a recorder.
 second_mpi=
 AS_IF([test "$have_mpi" = yes], [
-  for module in mpich ompi-c; do
-    PKG_CHECK_EXISTS([$module], [
-      AS_IF([test "$(echo $($PKG_CONFIG --libs $module))" != "$(echo $MPI_LIBS)"], [second_mpi=$module; break])])
-  done
+  other_mpi=ompi-c
+  saved_cppflags=$CPPFLAGS
+  CPPFLAGS="$CPPFLAGS $MPI_CFLAGS"
+  AC_CHECK_DECL([OPEN_MPI], [other_mpi=mpich], [], [#include <mpi.h>])
+  CPPFLAGS=$saved_cppflags
+  PKG_CHECK_EXISTS([$other_mpi], [second_mpi=$other_mpi])
 ])
 AS_IF([test -n "$second_mpi"], [PKG_CHECK_MODULES([SECOND_MPI], [$second_mpi])])
 

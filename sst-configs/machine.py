@@ -15,7 +15,7 @@ machine.add_options(
     placement="random",
     io_nodes=4,
     node_model="fast",
-    policy="persched",
+    policy="hybrid",
     sample_one_in=2,
     blame="on",
 )

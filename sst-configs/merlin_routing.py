@@ -7,6 +7,7 @@ sst sst-configs/merlin_routing.py -- --routing min
 
 from orrery import Config, dragonfly
 from orrery.adapters.merlin_monitor import watch
+from orrery.dragonfly.options import refuse_unused
 from orrery.sst_graph import sst_module
 
 config = Config(__doc__)
@@ -14,6 +15,8 @@ dragonfly.add_options(config, ["topology", "routing", "faults"], shape="2,4,2,9"
 config.add_argument("--shift", type=int, default=8, metavar="N", help="In nodes. Default: 8.")
 config.add_argument("--offered-load", type=float, default=0.25, metavar="X", help="Default: 0.25.")
 options = config.parse()
+params = dragonfly.params_from(options)
+refuse_unused(options, params)
 
 from orrery.adapters.merlin_routing import RoutedDragonfly  # noqa: E402 (--help needs no SST)
 
@@ -21,7 +24,7 @@ base, endpoints, interfaces, targets = (
     sst_module(f"sst.merlin.{name}") for name in ("base", "endpoint", "interface", "targetgen")
 )
 
-topology = RoutedDragonfly(link_latency="10ns", seed=options.seed, **dragonfly.params_from(options))
+topology = RoutedDragonfly(link_latency="10ns", seed=options.seed, **params)
 buffers = {"link_bw": "64GB/s", "input_buf_size": "4KiB", "output_buf_size": "4KiB"}
 topology.router.addParams({**buffers, "xbar_bw": "128GB/s", "flit_size": "64B", "num_vns": 1})
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The set-up of Mollah et al., "Modeling UGAL on the Dragonfly Topology": UGAL-G, measured for
-10,000 cycles after 40,000. The seed picks the permutation or the shift.
+10,000 cycles after 40,000. With other messages or hardware than theirs, it runs until it has
+converged. The seed picks the permutation or the shift.
 
 Their Figures 8 to 12, and then 13, are:
 
@@ -11,12 +12,18 @@ Their Figures 8 to 12, and then 13, are:
 """
 
 from orrery import Config, System, dragonfly
+from orrery.dragonfly.options import SECTIONS
 
 config = Config(__doc__)
 dragonfly.add_options(
     config, shape="2,4,2,9", routing="ugal-g", traffic="permutation", cycles=50_000
 )
 options = config.parse()
+if "cycles" not in options.given and options.given & {
+    "message_size",
+    *SECTIONS["hardware"].split(),
+}:
+    options.cycles = None
 if options.warmup is None and isinstance(options.cycles, int):
     options.warmup = options.cycles * 4 // 5
 

@@ -55,6 +55,13 @@ def test_flags_reach_configure(setup):
     assert Path("arguments").read_text().splitlines()[-2:] == ["--without-mpi", "CXXFLAGS=-O1 -g"]
 
 
+def test_flags_hold_until_they_are_cleared(setup):
+    setup(ORRERY_CONFIGURE_FLAGS="--without-mpi")
+    assert setup() == ""
+    setup(ORRERY_CONFIGURE_FLAGS="")
+    assert "--without-mpi" not in Path("arguments").read_text()
+
+
 def test_element_libraries_that_come_later_are_noticed(sst, setup):
     def register(folder):
         Path(".sst").mkdir(exist_ok=True)

@@ -15,7 +15,13 @@ STUDY = """
 import os
 from pathlib import Path
 early = Path("early.txt").read_text()
-import sizes
+import importlib.util, subprocess, sched, sizes
+spec = importlib.util.spec_from_file_location("loaded", "loaded.py")
+spec.loader.exec_module(loaded := importlib.util.module_from_spec(spec))
+try:
+    from local_settings import EXTRA
+except ImportError:
+    EXTRA = 0
 from orrery import Config, System, dragonfly
 config = Config("")
 config.add_argument("--table")
@@ -23,6 +29,9 @@ options = config.parse()
 hosts = (
     sizes.HOSTS
     + int(early)
+    + loaded.HOSTS + sched.HOSTS + EXTRA
+    + os.path.getsize("sized.txt")
+    + int(subprocess.check_output("cat piped.txt", shell=True))
     + int(Path(options.table).read_text())
     + len(list(Path("parts").glob("*.txt")))
     + Path("more.flag").exists()
@@ -36,6 +45,11 @@ system.run()
 CHANGES = {
     "study/sizes.py": "HOSTS = 1 + 1",
     "early.txt": "1",
+    "loaded.py": "HOSTS = 0 + 1",
+    "study/sched.py": "HOSTS = 0 + 1",
+    "study/local_settings.py": "EXTRA = 1",
+    "sized.txt": "x",
+    "piped.txt": "1",
     "n=640/table.txt": "1",
     "parts/one.txt": "",
     "more.flag": "",
@@ -58,6 +72,8 @@ def test_whatever_a_config_reads_counts(engine):
     for folder in ("study", "n=640", "parts"):
         Path(folder).mkdir()
     files = {"study/main.py": STUDY, "study/sizes.py": "HOSTS = 1"}
+    files |= dict.fromkeys(["loaded.py", "study/sched.py"], "HOSTS = 0")
+    files |= {"sized.txt": "", "piped.txt": "0"}
     for name, text in {**files, "early.txt": "0", "n=640/table.txt": "0"}.items():
         Path(name).write_text(text)
     assert sweep() == (True, 1)
@@ -69,6 +85,23 @@ def test_whatever_a_config_reads_counts(engine):
         assert sweep() == (True, hosts), name
     assert sweep(MORE_HOSTS="1") == (True, hosts + 1)
     assert sweep() == (False, hosts)
+
+
+def test_a_default_file_that_the_config_wrote_counts():
+    Path("study.py").write_text("""
+from pathlib import Path
+from orrery import Config, System, dragonfly
+if not Path("shape.txt").exists():
+    Path("shape.txt").write_text("1,1,1,2")
+system = System(Config("").parse())
+dragonfly.Network(system, shape=Path("shape.txt").read_text(), cycles=20)
+system.run()
+""")
+    command = ["sweep", "study.py", "--seeds=1", "--out=sweep"]
+    orrery(*command)
+    Path("shape.txt").write_text("3,1,1,2")
+    orrery(*command)
+    assert metric("nodes") == 6
 
 
 @pytest.mark.parametrize("named", ["trace", "trace/trace.json"])

@@ -21,8 +21,6 @@ constexpr double kMostFlitsPerCycle = 64;
 constexpr double kMostCyclesPerFlit = 1e4;
 constexpr double kUsualBuffer = 16 << 10;
 constexpr double kLargestBuffer = 256 << 20;
-/// With less than one round trip a link waits for credits. The rest is room for a queue.
-constexpr double kRoundTripsInBuffer = 1.25;
 
 uint32_t bytesOf(const Params& params, const std::string& name) {
   const double bytes = params.number(name);
@@ -63,17 +61,19 @@ Hardware::Link readLink(const Params& params, const Hardware& hardware, LinkClas
   }
   const uint32_t packet = hardware.flitsFor(hardware.packet_bytes);
   const double round_trip = ((2.0 * link.latency) + hardware.router_latency) / link.cycles_per_flit;
-  const double bytes = params.has(buffer)
-                           ? bytesOf(params, buffer)
-                           : std::clamp(kRoundTripsInBuffer * round_trip * hardware.flit_bytes,
-                                        kUsualBuffer, kLargestBuffer);
+  // A link at full rate holds this much, since credits return a round trip after a packet's last
+  // flit. An unset buffer has as much again, in which a queue can show congestion.
+  const double busy = round_trip + packet;
+  const double ample = std::ceil(2 * busy / packet) * packet * hardware.flit_bytes;
+  const double bytes = params.has(buffer) ? bytesOf(params, buffer)
+                                          : std::clamp(ample, kUsualBuffer, kLargestBuffer);
   link.buffer_flits = static_cast<uint32_t>(bytes / hardware.flit_bytes);
   if (link.buffer_flits < packet) {
     throw InputError(buffer, " is ", static_cast<uint64_t>(bytes),
                      "B, but must hold a whole packet: at least ",
                      uint64_t{packet} * hardware.flit_bytes, "B");
   }
-  link.busy_flits = static_cast<uint32_t>(std::min(round_trip + packet, link.buffer_flits / 2.0));
+  link.busy_flits = static_cast<uint32_t>(std::min(busy, link.buffer_flits / 2.0));
   return link;
 }
 
@@ -133,8 +133,8 @@ std::vector<Param> Hardware::params() {
                  .atLeast("1")
                  .atMost("64"),
              Param::quantity("buffer", "B", "",
-                             "Input buffer of each virtual channel. Unset, it is 16KiB, or 1.25 "
-                             "round trips of a link that is too long for that.")
+                             "Input buffer of each virtual channel. Unset, it is 16KiB, or twice "
+                             "a round trip of flits and a packet if that is more.")
                  .positive()
                  .atMost("256MiB"),
              Param::quantity("global_buffer", "B", "", "The same on global links, if it differs.")

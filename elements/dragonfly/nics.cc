@@ -85,7 +85,6 @@ Cycle Nics::command(Port port, Send& send) {
   const uint32_t nic = nics_by_port_.at(port);
   const Cycle created =
       ((context_.now() + cycle_ticks_ - 1) / cycle_ticks_) + slice_.hardware.nic_latency;
-  outlasted_ = outlasted_ || created >= last_offer_;
   Sender& sender = senderOf(nic, send.traffic_class);
   Queue& queue = queues_[sender.queue];
   const uint64_t packets = slice_.hardware.packetsFor(send.bytes);
@@ -178,6 +177,7 @@ bool Nics::sendAcknowledgements(uint32_t nic, Cycle now) {
 void Nics::sendPacket(uint32_t nic, uint32_t traffic_class, Cycle now) {
   Sender& sender = senderOf(nic, traffic_class);
   Command* const command = sender.node == kNone ? nullptr : &queues_[sender.queue].commands.front();
+  outlasted_ = outlasted_ || (command && now >= last_offer_);
   const uint32_t bytes = nextBytes(sender);
   Packet packet;
   packet.created = sender.created;

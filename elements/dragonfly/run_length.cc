@@ -33,7 +33,8 @@ Cycle crossingTime(const Topology& topology, const Hardware& hardware) {
 
 MeasuredSpan givenSpan(const Params& params) {
   const auto cycles = static_cast<Cycle>(params.integer("cycles"));
-  const Cycle warmup = params.has("warmup") ? params.integer("warmup") : cycles / 2;
+  const Cycle usual = params.flag("background") ? 0 : cycles / 2;
+  const Cycle warmup = params.has("warmup") ? params.integer("warmup") : usual;
   if (warmup >= cycles)
     throw InputError("warmup is ", warmup, ", but must be less than cycles, which is ", cycles);
   return {warmup, cycles};
@@ -56,8 +57,8 @@ std::vector<Param> RunLength::params() {
           .atMost("1e14")
           .needs(kSynthetic, isSynthetic),
       Param::integer("warmup", "",
-                     "Cycles before measuring starts. Unset, half of the run. Without cycles, the "
-                     "run warms up for longer if it must.")
+                     "Cycles before measuring starts. Unset, half of the run, or none beside a "
+                     "job. Without cycles, the run warms up for longer if it must.")
           .atMost("5e13")
           .needs(kSynthetic, isSynthetic),
       Param::flag("background", "off",

@@ -51,6 +51,7 @@ void Outcome::merge(const Outcome& other) {
   results.merge(other.results);
   unfinished.insert(unfinished.end(), other.unfinished.begin(), other.unfinished.end());
   pending_events += other.pending_events;
+  has_outsiders = has_outsiders || other.has_outsiders;
   handled_events += other.handled_events;
   last_event = std::max(last_event, other.last_event);
 }

@@ -16,6 +16,8 @@ struct Outcome {
   std::vector<std::string> unfinished;
   /// Events asked for less events handled. Over all components, zero means that none is left.
   int64_t pending_events = 0;
+  /// Whether some link leads to another library, whose events are not counted.
+  bool has_outsiders = false;
   uint64_t handled_events = 0;
   Time last_event = 0;
 
@@ -25,7 +27,7 @@ struct Outcome {
   /// Throws RunError if a metric that must be zero is not.
   void requireInvariants() const;
   void serialize(Archive& archive) {
-    archive(results, unfinished, pending_events, handled_events, last_event);
+    archive(results, unfinished, pending_events, has_outsiders, handled_events, last_event);
   }
 };
 

@@ -60,6 +60,14 @@ bool Profiler::draw(const Caller& caller) {
   return (is_periodic_ ? rank.commands % one_in_ : rank.random.below(one_in_)) == 0;
 }
 
+void Profiler::report(Results& results) const {
+  const auto rank = chosen_ ? ranks_.find(static_cast<uint32_t>(chosen_->first)) : ranks_.end();
+  if (rank == ranks_.end() || static_cast<int64_t>(rank->second.commands) >= chosen_->second)
+    return;
+  results.warn(concat("sample_only tracked nothing, since rank ", rank->first, " gave only ",
+                      rank->second.commands, " commands."));
+}
+
 Receipt Profiler::logSend(const Caller& caller, uint32_t peer, Role role, uint64_t bytes,
                           Time called, Time issued) {
   NodeCounts& node = nodes_[caller.node];

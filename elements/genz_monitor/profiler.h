@@ -57,6 +57,9 @@ class Profiler {
   void noteDelivery(uint32_t node, Receipt& receipt);
   void logReceive(const Caller& caller, uint32_t peer, Role role, const Receipt& receipt);
 
+  /// Warns if the one chosen command never came.
+  void report(Results& results) const;
+
   void serialize(Archive& archive) { archive(nodes_, ranks_); }
 
  private:

@@ -193,21 +193,9 @@ std::set<std::string> Library::waysOf(const Collective& collective) const {
   return ways;
 }
 
-/// The real NCCL 2 lets rings share a link's direction, and so uses links that ours leave idle.
-void Library::warnOfIdleLinks(Results& results) const {
-  if (rings_.rings.empty() || !searchesRings(params_)) return;
-  const Gpus& gpus = rings_.rings.front();
-  size_t fewest = SIZE_MAX;
-  for (const Address gpu : gpus) {
-    size_t links = 0;
-    for (const Address peer : gpus) links += wiring_.nvlinks(gpu, peer);
-    fewest = std::min(fewest, links);
-  }
-  if (fewest <= rings_.rings.size()) return;
-  results.warn(
-      concat("Each of these ", gpus.size(), " GPUs has at least ", fewest,
-             " NVLinks to the others, but the rings use only ", rings_.rings.size(),
-             ". The real NCCL 2 can use them all, so its large collectives may be faster."));
+void Library::warn(Results& results) const {
+  if (!rings_.proven && params_.text("algorithm") != "tree")
+    results.warn("The search for rings was cut off, so more may exist.");
 }
 
 void Library::report(Results& results, const std::string& driver) const {
@@ -227,8 +215,7 @@ void Library::report(Results& results, const std::string& driver) const {
     if (number > 0 && ring == rings_.rings[number - 1]) continue;
     results.note(same > 1 ? concat(line, ", and ", same - 1, " more like it") : line);
   }
-  if (!rings_.proven) results.warn("The search for rings was cut off, so more may exist.");
-  warnOfIdleLinks(results);
+  warn(results);
   results.most("gpu_rings", static_cast<double>(rings_.rings.size()));
 }
 

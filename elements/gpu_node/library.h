@@ -33,10 +33,10 @@ class Library {
   std::set<std::string> waysOf(const Collective& collective) const;
   /// Lists the rings in a table and in notes.
   void report(Results& results, const std::string& driver) const;
+  /// Only the doubts of `report`.
+  void warn(Results& results) const;
 
  private:
-  void warnOfIdleLinks(Results& results) const;
-
   const Params& params_;
   const Wiring& wiring_;
   Rings rings_;

@@ -307,7 +307,8 @@ Element describeNic() {
        {"network", "To the network's port for its node."},
        {"profiler", "Optional. To the orrery.genz_logs of its node. Sampling needs it."}},
       {},
-      {{"gpu_network_bytes", "B", "Of slices that the NICs of GPU nodes sent."}},
+      {{"gpu_network_bytes", "B",
+        "Of slices that the NICs of GPU nodes sent, over all sizes of a curve."}},
       buildModel<Nic>};
 }
 

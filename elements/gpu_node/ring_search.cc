@@ -16,9 +16,10 @@ constexpr int64_t kMostWork = 30'000'000;
 
 class Search {
  public:
-  Search(const Wiring& wiring, const Gpus& gpus) : gpus_(gpus), count_(gpus.size()) {
+  Search(const Wiring& wiring, const Gpus& gpus, uint32_t rings_per_link)
+      : gpus_(gpus), count_(gpus.size()) {
     for (const Address a : gpus) {
-      for (const Address b : gpus) free_.push_back(wiring.nvlinks(a, b));
+      for (const Address b : gpus) free_.push_back(rings_per_link * wiring.nvlinks(a, b));
     }
   }
 
@@ -145,7 +146,18 @@ Rings searchRings(const Wiring& wiring, const Gpus& gpus) {
   uint32_t fewest = UINT32_MAX;
   for (const Address gpu : gpus) fewest = std::min(fewest, wiring.nvswitchLinks(gpu));
   if (fewest > 0) return {std::vector<Gpus>(fewest, gpus)};
-  return Search(wiring, gpus).run();
+  // Four fully linked GPUs have only two rings that share no link, but six at half the rate, which
+  // use all three links of each. NCCL 2 does the same.
+  Rings whole = Search(wiring, gpus, 1).run();
+  size_t links = SIZE_MAX;
+  for (const Address gpu : gpus) {
+    size_t own = 0;
+    for (const Address peer : gpus) own += wiring.nvlinks(gpu, peer);
+    links = std::min(links, own);
+  }
+  if (whole.rings.empty() || whole.rings.size() == links) return whole;
+  Rings halves = Search(wiring, gpus, 2).run();
+  return halves.rings.size() > 2 * whole.rings.size() ? halves : whole;
 }
 
 }  // namespace orrery::gpu_node

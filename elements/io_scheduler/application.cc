@@ -46,7 +46,8 @@ class Application final : public Participant {
   void receive(Port port, MessagePtr message) override {
     if (port != convergence_) return Participant::receive(port, std::move(message));
     if (const auto* stop = message->is<Stop>()) {
-      warm_ = stop->warm;
+      is_dismissed_ = stop->whole;
+      if (!stop->whole) warm_ = stop->warm;
       return endMeasuring();
     }
     message->as<Sample>().tally = done();
@@ -60,7 +61,7 @@ class Application final : public Participant {
 
   void serialize(Archive& archive) override {
     Participant::serialize(archive);
-    archive(random_, volume_, warm_);
+    archive(random_, volume_, warm_, is_dismissed_);
   }
 
  private:
@@ -113,13 +114,15 @@ class Application final : public Participant {
 
   void onWritten(Time time) override {
     endMeasuring();
-    if (done().instances != instances_ && time < stopTime() && !isMeasured()) return compute(time);
+    const bool is_done = done().instances == instances_ || isMeasured() ||
+                         (is_dismissed_ && done().instances >= Stop::kLeastInstances);
+    if (!is_done && time < stopTime()) return compute(time);
     leave(time);
     if (instances_ != 0) sayIsSteady();
     context().release();
   }
 
-  bool isEnding(Time now) const override { return now >= until_ || warm_; }
+  bool isEnding(Time now) const override { return now >= until_ || warm_ || is_dismissed_; }
 
   Time stopTime() const {
     const Time first = admitted();
@@ -144,6 +147,7 @@ class Application final : public Participant {
   double volume_ = 0;  ///< Of the current instance.
   /// Where its warm-up ended. It is set once the job has been told to stop.
   std::optional<Tally> warm_;
+  bool is_dismissed_ = false;  ///< It is endless, but leaves since the counted jobs have.
 };
 
 bool isPeriodic(const Params& params) { return params.flag("periodic"); }

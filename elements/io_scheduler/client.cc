@@ -13,6 +13,7 @@ class Client final : public Participant {
       : Participant(context, params),
         processors_(params.number("processors")),
         slack_(params.number("slack")),
+        instances_(params.integer("instances")),
         periodic_(params.flag("periodic")) {
     while (const auto port = context.optionalPort(concat("ranks", ranks_.size()))) {
       ranks_.push_back(*port);
@@ -60,7 +61,7 @@ class Client final : public Participant {
   /// A pattern may leave no time between a compute and its slot, but data takes time to arrive.
   void joinWithSlack(Job job) {
     job.compute *= 1 + slack_;
-    join(job, {periodic_, declared_.has_value(), true});
+    join(job, {periodic_, declared_.has_value(), true, instances_});
   }
 
   void onAdmitted() override {
@@ -101,6 +102,7 @@ class Client final : public Participant {
 
   const double processors_;
   const double slack_;
+  const uint64_t instances_;
   const bool periodic_;
   std::optional<Job> declared_;
   std::vector<Port> ranks_;
@@ -121,6 +123,9 @@ Element describeClient() {
           Param::quantity("volume", "B", "", "The same for the size of a checkpoint.").positive(),
           Param::number("slack", "0.05",
                         "The share that it adds to that time, so as not to miss its slots."),
+          Param::integer("instances", "0",
+                         "How many checkpoints it will write, or 0 if that is not known. The "
+                         "policy hybrid gives no table to a job with few."),
           Param::flag("periodic", "on", "Off, it gets no table."),
           Participant::overrun(),
       },

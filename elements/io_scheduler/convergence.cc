@@ -14,8 +14,6 @@ namespace {
 /// A run is judged on this many batches. If it must go on, they are merged in pairs.
 constexpr size_t kBatches = 32;
 constexpr size_t kLeastWarmUp = 4;
-/// A job with fewer instances after the warm-up says nothing about its spread.
-constexpr uint64_t kLeastInstances = 8;
 /// Dilation is the figure of one job and not a mean over all, so it gets this many tolerances.
 constexpr double kDilationTolerances = 5;
 /// A sample takes two ticks to come back.
@@ -45,7 +43,8 @@ class Convergence final : public Model {
         earliest_(params.has("warm_up") ? clock_.ticks(params.number("warm_up")) : 0),
         finds_warm_up_(!params.has("until") && !params.has("warm_up")),
         set_(params.integer("set")),
-        quiet_(params.flag("quiet")) {
+        quiet_(params.flag("quiet")),
+        ends_with_counted_(params.flag("end_with_counted")) {
     while (context.optionalPort(concat("application", jobs_.size()))) jobs_.emplace_back();
     for (const std::string_view label : split(params.text("policies"), ",")) {
       labels_.emplace_back(label);
@@ -62,12 +61,14 @@ class Convergence final : public Model {
     Sampled& job = jobs_[port];
     const auto* steady = message->is<Steady>();
     if (steady) {
+      job.has_spoken = true;
       job.endless = steady->endless;
       job.processors = steady->processors;
       state_.platform = steady->platform;
     } else {
       job.tallies.push_back(message->as<Sample>().tally);
     }
+    if (ends_with_counted_) return dismissIfDone(port / jobsPerCopy());
     if (--state_.awaited > 0) return;
     if (steady) return begin();
     if (++state_.samples > kBatches && !goesOn()) return;
@@ -84,7 +85,7 @@ class Convergence final : public Model {
   }
 
   void finish(Results& results) override {
-    const bool converged = hasConverged();
+    const bool converged = ends_with_counted_ || hasConverged();
     results.least("converged", converged ? 1 : 0);
     if (!converged) results.warn(doubt());
     if (figures_.empty() || (until_ != 0 && !state_.enough)) return;
@@ -110,10 +111,11 @@ class Convergence final : public Model {
 
  private:
   struct Sampled {
+    bool has_spoken = false;
     bool endless = false;
     double processors = 0;
     std::vector<Tally> tallies;  ///< At the borders of the batches.
-    void serialize(Archive& archive) { archive(endless, processors, tallies); }
+    void serialize(Archive& archive) { archive(has_spoken, endless, processors, tallies); }
   };
 
   /// Of the endless jobs under one policy.
@@ -134,6 +136,18 @@ class Convergence final : public Model {
   };
 
   size_t jobsPerCopy() const { return jobs_.size() / labels_.size(); }
+
+  void dismissIfDone(size_t copy) {
+    const auto first = jobs_.begin() + static_cast<ptrdiff_t>(copy * jobsPerCopy());
+    const auto last = first + static_cast<ptrdiff_t>(jobsPerCopy());
+    if (!std::all_of(first, last, [](const Sampled& job) { return job.has_spoken; })) return;
+    for (auto job = first; job != last; ++job) {
+      if (!job->endless) continue;
+      auto stop = std::make_unique<Stop>();
+      stop->whole = true;
+      context_.send(static_cast<Port>(job - jobs_.begin()), std::move(stop), 0);
+    }
+  }
 
   void begin() {
     state_.start = std::max(context_.now(), earliest_);
@@ -176,7 +190,7 @@ class Convergence final : public Model {
     state_.enough = std::all_of(jobs_.begin(), jobs_.end(), [&](const Sampled& job) {
       if (!job.endless) return true;
       const uint64_t before = job.tallies[warm_up].instances;
-      return job.tallies.back().instances >= before + kLeastInstances &&
+      return job.tallies.back().instances >= before + Stop::kLeastInstances &&
              (before > 0 || until_ != 0);
     });
     figures_.clear();
@@ -254,7 +268,7 @@ class Convergence final : public Model {
                100 * tolerance_, "%, or Dilation to ", 100 * kDilationTolerances * tolerance_, "%");
     if (isBufferFilling()) cause = "the burst buffer is still filling";
     if (!state_.enough) {
-      cause = concat("an endless job completed fewer than ", kLeastInstances,
+      cause = concat("an endless job completed fewer than ", Stop::kLeastInstances,
                      " instances in the steady state");
     }
     if (until_ == 0) {
@@ -275,6 +289,7 @@ class Convergence final : public Model {
   const bool finds_warm_up_;
   const int64_t set_;
   const bool quiet_;
+  const bool ends_with_counted_;
   std::vector<std::string> labels_;
   State state_;
   std::vector<Sampled> jobs_;
@@ -308,6 +323,10 @@ Element describe() {
                           "The time at which the jobs stop by themselves. If it is set, the "
                           "element only judges whether that was long enough.")
               .positive(),
+          Param::flag("end_with_counted", "off",
+                      "Seeks no steady state. The endless jobs of each copy leave once its counted "
+                      "jobs have, and their figures are of that whole time.")
+              .needs("until to be unset", is_automatic),
           Param::integer("set", "0", "The number of these jobs in the table io_margins."),
           Param::flag("quiet", "off", "Adds only the metric 'converged' and the table."),
       },

@@ -95,11 +95,15 @@ struct Sample final : MessageOf<Sample> {
   void serialize(Archive& archive) override { archive(tally); }
 };
 
-/// To an endless job: the run is over, and all before `warm` was its warm-up.
+/// To an endless job: the run is over. All before `warm` was its warm-up, unless its `whole` life
+/// is to be measured.
 struct Stop final : MessageOf<Stop> {
   static constexpr std::string_view kName = "io.stop";
+  /// A job with fewer instances than this says nothing about its spread.
+  static constexpr uint64_t kLeastInstances = 8;
   Tally warm;
-  void serialize(Archive& archive) override { archive(warm); }
+  bool whole = false;
+  void serialize(Archive& archive) override { archive(warm, whole); }
 };
 
 // Between an application and the storage.

@@ -81,10 +81,10 @@ class Scheduler final : public Model {
     }
     if (plans_.empty()) return;
     if (missesPromise()) {
-      results.warn(
+      results.warn(concat(
           "The run falls short of what its patterns promised, because its jobs are too short or "
-          "too "
-          "irregular for a pattern. The policy hybrid serves such jobs online.");
+          "too irregular for a pattern.",
+          policy_.isHybrid() ? "" : " The policy hybrid serves such jobs online."));
     }
     const Score planned = total(&Member::planned);
     results.sum("io_pattern_efficiency", planned.efficiency);

@@ -27,6 +27,7 @@ std::vector<Param> Chip::params() {
                     "quadrants and tiles. No core gets a second thread before all have one.")
           .needs("a trace, or a number of threads that is no multiple of the cores",
                  [](const Params& params) {
+                   if (params.has("cpu_node") && params.has("threads")) return true;
                    return params.has("threads")
                               ? params.integer("threads") % params.integer("cores") != 0
                               : isTrace(params);

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <ostream>
@@ -73,6 +74,8 @@ class DryRun {
     std::map<int64_t, CallPtr> requests{};
     std::map<int64_t, int64_t> collectives{};  ///< How many it has begun on each communicator.
     std::vector<CallPtr> awaited{};
+    bool has_stopped = false;  ///< Whether it waits for a call that a trace cut short has lost.
+    bool isBlocked() const { return !awaited.empty() && !has_stopped; }
   };
   /// The unmatched calls with one communicator, source, destination and tag.
   struct Channel {
@@ -87,8 +90,10 @@ class DryRun {
   void join(const CallPtr& call);
   void finish(Call& call);
   std::ostream& print(const Call& call, const char* change);
-  bool releaseSenders();
-  bool abandonOne();
+  bool endStall();
+  std::vector<Call*> causeOfStall() const;
+  void release(Call& call);
+  void releaseUpTo(int64_t bytes);
   uint32_t awaitedRank(const Call& call) const;
 
   std::ostream& out_;
@@ -115,7 +120,7 @@ DryRun::DryRun(const Params& params, std::ostream& out)
 void DryRun::run() {
   do {
     for (; !ready_.empty(); ready_.pop_front()) advance(ready_.front());
-  } while (releaseSenders() || (!is_cut_short_ && abandonOne()));
+  } while (endStall());
 }
 
 /// Runs a rank until it ends, or until the last of its `awaited` is not done.
@@ -217,41 +222,58 @@ std::ostream& DryRun::print(const Call& call, const char* change) {
   return out_ << call.rank << ' ' << call.line << ' ' << change << ' ';
 }
 
-/// If the library buffered any of the blocked sends, it buffered the smallest, and so all others of
-/// about that size. Releasing only one would turn a ring of sends into a chain.
-bool DryRun::releaseSenders() {
-  std::vector<Call*> blocked;
+/// Returns false once no rank is blocked.
+bool DryRun::endStall() {
+  const std::vector<Call*> cause = causeOfStall();
+  if (cause.empty()) return false;
   int64_t smallest = INT64_MAX;
-  for (const Rank& rank : ranks_) {
-    for (const CallPtr& call : rank.awaited) {
-      if (call->is_done || !call->onlyGives()) continue;
-      blocked.push_back(call.get());
-      smallest = std::min(smallest, call->bytes());
-    }
+  for (const Call* const call : cause) {
+    if (call->onlyGives()) smallest = std::min(smallest, call->bytes());
   }
-  if (blocked.empty()) return false;
-  while (eager_limit_ < smallest) eager_limit_ *= 2;
-  for (Call* const call : blocked) {
-    if (call->bytes() > eager_limit_) continue;
-    print(*call, call->operation.kind == Kind::Send ? Change::kBuffer : Change::kLeave) << '\n';
-    finish(*call);
+  Call& first = *cause.front();
+  if (smallest == INT64_MAX && is_cut_short_) {
+    ranks_[first.rank].has_stopped = true;
+  } else if (smallest == INT64_MAX) {
+    print(first, Change::kAbandon) << '\n';
+    finish(first);
+  } else if (cause.size() == 1) {
+    release(first);
+  } else {
+    releaseUpTo(smallest);
   }
   return true;
 }
 
-/// Follows the waits from a blocked rank to a rank that has ended, or round a circle.
-bool DryRun::abandonOne() {
-  const auto blocked = std::find_if(ranks_.begin(), ranks_.end(),
-                                    [](const Rank& rank) { return !rank.awaited.empty(); });
-  if (blocked == ranks_.end()) return false;
-  Call* call = blocked->awaited.back().get();
-  for (std::set<uint32_t> seen; seen.insert(call->rank).second;) {
-    const std::vector<CallPtr>& awaited = ranks_[awaitedRank(*call)].awaited;
-    if (!awaited.empty()) call = awaited.back().get();
+/// Follows the waits from a blocked rank. Gives the call that waits for a rank that has ended, or
+/// else the calls that wait in a circle.
+std::vector<Call*> DryRun::causeOfStall() const {
+  auto rank = std::find_if(ranks_.begin(), ranks_.end(), std::mem_fn(&Rank::isBlocked));
+  if (rank == ranks_.end()) return {};
+  std::vector<Call*> chain;
+  for (std::set<Call*> seen; rank->isBlocked();
+       rank = ranks_.begin() + awaitedRank(*chain.back())) {
+    Call* const call = rank->awaited.back().get();
+    if (!seen.insert(call).second)
+      return {std::find(chain.begin(), chain.end(), call), chain.end()};
+    chain.push_back(call);
   }
-  print(*call, Change::kAbandon) << '\n';
-  finish(*call);
-  return true;
+  return {chain.back()};
+}
+
+void DryRun::release(Call& call) {
+  print(call, call.operation.kind == Kind::Send ? Change::kBuffer : Change::kLeave) << '\n';
+  finish(call);
+}
+
+/// If the library buffered any send of a circle, it buffered the smallest, and so all others of
+/// about that size. Releasing only one would turn a ring of sends into a chain.
+void DryRun::releaseUpTo(int64_t bytes) {
+  while (eager_limit_ < bytes) eager_limit_ *= 2;
+  for (const Rank& rank : ranks_) {
+    for (const CallPtr& call : rank.awaited) {
+      if (!call->is_done && call->onlyGives() && call->bytes() <= eager_limit_) release(*call);
+    }
+  }
 }
 
 /// For a collective, the first rank that has not begun it, or else the caller itself.

@@ -353,6 +353,7 @@ void Nodes::noteFinished() {
 }
 
 void Nodes::finish(Results& results) {
+  profiler_.report(results);
   const std::string prefix = concat("job", job_index_, "_");
   double end = 0;
   for (const Rank& rank : ranks_) {

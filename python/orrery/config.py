@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from orrery import native, sst_graph
 from orrery.errors import InputError, exit_on_uncaught_errors
-from orrery.options import Options
+from orrery.options import REPEATED_VARIABLE, Options, no_effect
 from orrery.processes import usable_cores
 
 # `sst` drops empty arguments and splits at quotes, so `orrery run` also hands them over here.
@@ -113,6 +113,10 @@ class Config(Parser):
         if arguments is None and ARGUMENTS_VARIABLE in os.environ:
             arguments = json.loads(os.environ.pop(ARGUMENTS_VARIABLE))
         options = super().parse(arguments)
+        for name in os.environ.get(REPEATED_VARIABLE, "").split():
+            flag = name.replace("_", "-")
+            if not isinstance(self._option_string_actions.get(f"--{flag}"), argparse._AppendAction):
+                raise no_effect(f"--{flag}", f"a sweep without --vary {flag}")
         if sst_graph.under_sst():
             sst_graph.check_launch()
             sst_graph.agree_on_timebase(options)

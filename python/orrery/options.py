@@ -10,6 +10,8 @@ from orrery.errors import InputError
 #: Names, between spaces, that are not refused. A sweep sets it for the points at which an option
 #: has no effect, once it knows that the option has one at other points.
 TOLERATED_VARIABLE = "ORRERY_TOLERATED_OPTIONS"
+#: Names, between spaces, that a sweep was told both to vary and to give to every run.
+REPEATED_VARIABLE = "ORRERY_REPEATED_OPTIONS"
 
 
 class Options(argparse.Namespace):

@@ -152,7 +152,7 @@ class System:
 
         A parameter that has no effect is refused if the user set it, and is otherwise left out.
         """
-        checked = json.loads(native.ask("check", request={**self.graph(), "links": []}))
+        checked = json.loads(native.ask("check", request={**self._graph(), "links": []}))
         idle = {(param["component"], param["name"]) for param in checked["without_effect"]}
         in_effect = {
             name
@@ -181,7 +181,9 @@ class System:
     def graph(self) -> dict[str, Any]:
         """The system in SST's JSON model format."""
         forgotten_run.note_run()
+        return self._graph()
 
+    def _graph(self) -> dict[str, Any]:
         def end(port: Port, latency: str) -> dict[str, str]:
             return {"component": port[0].name, "port": port[1], "latency": latency}
 
@@ -228,6 +230,10 @@ class System:
                 "headline": "\n".join(self.headline),
             }
         )
+
+    def run_aside(self, recorder: Mapping[str, object]) -> None:
+        """Run now and in silence, as a trial for another system. Any engine would give the same."""
+        native.ask("run", request={**self._graph(), "recorder": recorder})
 
     def run(self, out: str | Path | None = None) -> Path:
         """Run the system, and return its run directory.

@@ -158,7 +158,7 @@ TEST(UgalGlobal, SeesEveryQueueAsTheCycleBegan) {
 
 TEST(UgalLocal, ALoneMessageStaysMinimalWhateverThePackets) {
   for (const char* packet : {"64B", "2KiB", "8KiB"}) {
-    for (const char* latency : {"10ns", "50ns"}) {
+    for (const char* latency : {"10ns", "50ns", "100ns", "1us"}) {
       // Node 0 is on the router with the global link, and node 6 a local hop from it.
       std::vector<Transfer> transfers{{0, 15, 65'536}, {6, 15, 65'536, 10'000}};
       const ParamText idle{

@@ -76,8 +76,19 @@ def test_the_commands_refuse_such_options_too(command, name):
     assert name + " has no effect" in refusal(*command.split())
 
 
-def test_a_keyword_without_effect_is_refused():
-    assert "slowdown has no effect" in refusal("run", script("slowdown=3"), "--engine=builtin")
+@pytest.mark.parametrize("keywords", ["slowdown=3", "random_failed_routers='1%', shape='2,4,2,9'"])
+def test_a_keyword_without_effect_is_refused(keywords):
+    message = refusal("run", script(keywords), "--engine=builtin")
+    assert keywords.split("=")[0] + " has no effect" in message
+
+
+def test_background_traffic_needs_a_spare_node():
+    path = script("shape='2,2,1,2', load=0.5, cycles=1000", with_job=True)
+    assert "synthetic traffic has no effect" in refusal("run", path, "--engine=builtin")
+
+
+def test_a_job_is_not_refused_for_traffic_that_it_will_not_have():
+    assert simulate(script("global_latency='200us'", with_job=True)).metrics["runtime_s"] > 30e-6
 
 
 def test_the_networks_own_seed_is_used():

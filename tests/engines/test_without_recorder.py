@@ -51,8 +51,10 @@ def test_a_deadlock_across_routers_fails_the_run(sst, threads, ranks):
     assert "deadlock: the run stopped making progress" in failed.stderr
 
 
-def test_ranks_that_wait_for_each_other_fail_the_run(sst):
-    assert "rank 0 waits for rank 1" in run(Engine(sst), HEAD_TO_HEAD, status=1).stderr
+@pytest.mark.parametrize(("ranks", "flags"), [(1, []), (2, []), (1, ["--stop-at=1ms"])])
+def test_ranks_that_wait_for_each_other_fail_the_run(sst, ranks, flags):
+    failed = run(Engine(sst, 1, ranks), HEAD_TO_HEAD, *flags, status=1)
+    assert "rank 0 waits for rank 1" in failed.stderr
 
 
 def test_a_run_that_the_user_stops_early_does_not_fail(sst):

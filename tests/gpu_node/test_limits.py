@@ -68,10 +68,10 @@ def test_a_tenth_more_of_the_limit_gains_a_tenth_of_its_time(config, options, li
     assert gain == pytest.approx(times[limit] / 11, rel=0.2)
 
 
-def test_rings_that_leave_nvlinks_idle_are_a_warning():
-    (warning,) = simulate("gpu_collective", gpus=4, size="1MiB").warnings
-    assert "at least 3 NVLinks to the others, but the rings use only 2" in warning
-    assert not simulate("gpu_collective", size="1MiB").warnings
+def test_the_rings_of_a_quad_use_all_three_links():
+    quad, pair = (simulate("gpu_collective", gpus=gpus, size="256MiB").metrics for gpus in (4, 2))
+    assert quad["gpu_rings"] == 6
+    assert quad["busbw_gb_s"] > 2.9 * pair["busbw_gb_s"]
 
 
 @pytest.mark.parametrize(

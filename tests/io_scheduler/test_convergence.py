@@ -58,8 +58,16 @@ def test_the_intervals_hold_the_true_values():
     assert hits >= 5
 
 
-def test_endless_jobs_are_measured_once_the_others_have_left():
+def test_endless_jobs_are_measured_while_counted_ones_compete():
     Path("jobs.csv").write_text("compute,volume,processors,instances\n90,30,300,\n90,30,300,50\n")
+    run = simulate("periodic_io", apps="jobs.csv", policy="none", compare="off")
+    endless, counted = records(run.tables["io_jobs"])
+    assert (endless["dilation"], counted["dilation"]) == pytest.approx((1.1, 1.1), rel=0.005)
+    assert endless["instances"] in (50, 51)
+
+
+def test_a_brief_job_is_part_of_the_warm_up():
+    Path("jobs.csv").write_text("compute,volume,processors,instances\n90,30,300,\n90,30,300,2\n")
     run = simulate("periodic_io", apps="jobs.csv", policy="none", compare="off")
     endless, counted = records(run.tables["io_jobs"])
     assert (endless["dilation"], counted["dilation"]) == pytest.approx((1, 1.1))

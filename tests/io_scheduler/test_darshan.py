@@ -108,6 +108,32 @@ def test_neither_a_part_nor_a_multiple_of_the_period_is_taken(writes, length, st
         assert (found.period_s, found.volume_bytes) == pytest.approx((100, writes * 1e9), rel=0.03)
 
 
+CHECKPOINTS = [(100 * i + 90, 100 * i + 100, 1e9) for i in range(20)]
+SCATTERED = [(time, time + 0.5, 100) for time in np.random.default_rng(1).uniform(0, 1999, 20000)]
+
+
+@pytest.mark.parametrize(
+    ("others", "compute", "volume"),
+    [
+        ([(i + 0.5, i + 0.6, 1e7) for i in range(0, 2000, 10)], 89, 1.1e9),
+        ([(i, i + 1e-3, 1e6) for i in range(2000)], 90, 1.1e9),
+        ([(i + 40, i + 45, 1e9) for i in range(0, 2000, 100)], 85, 2e9),
+        (SCATTERED, 90, 1e9),
+        ([(0, 60, 10e9)], 90, 1e9),
+        ([(0, 60, 100e9)], 90, 1e9),
+    ],
+)
+def test_other_io_leaves_the_checkpoints_their_period(others, compute, volume):
+    found = find_period(activity_of(CHECKPOINTS + others, 2000))
+    figures = (found.period_s, found.compute_s, found.volume_bytes)
+    assert figures == pytest.approx((100, compute, volume), rel=0.02)
+
+
+def test_a_long_run_of_short_periods_is_not_aliased():
+    found = find_period(activity_of([(10 * i + 9, 10 * i + 10, 1e9) for i in range(5000)], 50000))
+    assert (found.period_s, found.compute_s) == pytest.approx((10, 9), rel=0.02)
+
+
 def test_time_blocked_in_mpi_io_is_not_compute():
     def log(name, wait):
         ends = range(20, 220, 20)

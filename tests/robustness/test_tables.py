@@ -63,6 +63,9 @@ def test_the_unit_in_a_heading_counts(headings, seconds, size):
         ("compute (h min),volume,processors", "min"),
         ("total compute,volume,processors", "total"),
         ("compute,volume,processors (k)", "k"),
+        ("compute,volume,cores/nodes", "nodes"),
+        ("compute per hour,volume,processors", "hour"),
+        ("cycle time,volume,processors", "cycle"),
     ],
 )
 def test_no_word_of_a_heading_is_ignored(headings, unknown):
@@ -119,10 +122,41 @@ def test_a_total_is_left_out_with_a_warning(total):
 
 def test_other_summaries():
     assert names(LAYERS + "Total params,4100,2310,8090", read_layers) == ["image", "conv", "fc"]
-    for row in ("Total,7,7,7", "Average,150,100,100", "Total so far,7,7,7"):
+    for row in ("Total,7,7,7", "Average,150,100,100", "Total so far,7,7,7", "Sum,301,201,201"):
         assert "looks like a summary" in refused(read_jobs, JOBS + row)
     assert names(JOBS + "Gesamt,300,200,200") == ["A", "B", "Gesamt"]
     assert "although it adds up" in inputs.warnings[-1]
+
+
+def test_subtotals_are_left_out():
+    text = JOBS + "climate Total,300,200,200\nC,50,10,10\nD,60,10,10\nfusion Total,110,20,20\n"
+    assert names(text) == list("ABCD")
+
+
+def test_one_coincidence_makes_no_total():
+    assert names(JOBS + "prefix_sum,77,33,200") == ["A", "B", "prefix_sum"]
+
+
+def test_row_numbers_and_tags_are_no_weights():
+    assert flows(saved(",src,dst\n0,0,8\n1,1,20\n")) == "0 8 1.0;1 20 1.0"
+    assert "'tag' is not understood" in refused(flows, "src,dst,tag\n0,8,0\n1,20,7\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("my big job 100 100 100\nB 200 100 100\nC 200 100 100\n", "line 1: there are 6 cells"),
+        ("compute,volume,processors,unit\n1,1,1,TB\n", "'unit' is not understood"),
+        ("compute,volume,processors,submit date\n1,1,1,Jan 5\n", "'date' in it"),
+        (",min,TB,\n" + JOBS, "line 1: these units belong"),
+    ],
+)
+def test_nothing_that_changes_a_figure_is_dropped(text, message):
+    assert message in refused(read_jobs, text)
+
+
+def test_flop_and_macs_must_agree():
+    assert "not twice mac" in refused(read_layers, "flop,macs,activations,parameters\n100,7,1,1\n")
 
 
 def test_no_real_row_vanishes():

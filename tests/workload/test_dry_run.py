@@ -55,6 +55,12 @@ def test_only_the_wait_whose_message_is_missing_is_given_up():
     assert omitted == {LOST: 1}
 
 
+def test_a_missing_message_leaves_the_large_sends_of_others_as_they_are():
+    sender = "send 0 0 0 0 0 100000000"
+    programs, omitted = mended("recv 0 0 1 0 0;recv 0 0 2 0 0", "compute 0 1", sender)
+    assert (programs[2], omitted) == (sender, {LOST: 1})
+
+
 def test_whatever_calls_are_missing_the_replay_ends():
     for seed in range(6):
         draw = random.Random(seed)

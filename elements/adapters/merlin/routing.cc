@@ -56,7 +56,7 @@ Params noticeParams(const Params& params, RouterId here) {
 
 /// Checks the parameters, and gives the Python class each router's ports.
 void writeLayout(const Params& params, std::ostream& out) {
-  const auto topology = Topology::of(params);
+  const auto topology = Topology::of(params.requireEffect());
   out << std::setprecision(17) << R"({"endpoints": )" << topology->liveNodes().size()
       << R"(, "routers": [)";
   for (RouterId router = 0; router < topology->routerCount(); ++router) {
@@ -146,6 +146,11 @@ void Routing::readQueuesFrom(const int* free_flits, uint32_t channels_per_port) 
 uint32_t Routing::freeFlits(uint32_t port) const {
   const int* const first = free_flits_ + (size_t{port} * channels_per_port_);
   return static_cast<uint32_t>(std::accumulate(first, first + channels_per_port_, 0));
+}
+
+/// An output buffer holds no flits that are under way, so only half a channel counts as congested.
+double Routing::defaultThreshold(RouterId /*router*/, uint32_t port, uint32_t weight) const {
+  return 0.5 * weight * capacities_[port] / channels_per_port_;
 }
 
 uint32_t Routing::queueLength(RouterId router, uint32_t port) const {

@@ -73,6 +73,7 @@ class Routing final : private dragonfly::NetworkView {
 
   uint32_t queueLength(RouterId router, uint32_t port) const override;
   bool isCongested(RouterId router, uint32_t port) const override;
+  double defaultThreshold(RouterId router, uint32_t port, uint32_t weight) const override;
   uint32_t freeFlits(uint32_t port) const;
   bool isGlobal(uint32_t port) const;
 

@@ -64,7 +64,7 @@ class Dragonfly final : public SST::Merlin::Topology {
       cycle_ticks_ = std::max<Time>(
           TimeBase(getCoreTimeBase().getDoubleValue()).ticks(Routing::kCycleSeconds), 1);
       sst::takePolicies(*this, given_);
-      routing_.emplace(Params(Routing::params(), given_), here_);
+      routing_.emplace(Params(Routing::params(), given_).requireEffect(), here_);
       checkHost(ports);
       openNoticeLinks();
     });
@@ -152,7 +152,8 @@ class Dragonfly final : public SST::Merlin::Topology {
     SST_SER(timer_);
     sst::serializeThroughArchive(ser, [&](Archive& archive) {
       archive(given_, here_, cycle_ticks_, awaited_);
-      if (archive.loading()) routing_.emplace(Params(Routing::params(), given_), here_);
+      if (archive.loading())
+        routing_.emplace(Params(Routing::params(), given_).requireEffect(), here_);
       archive(*routing_);
     });
   }

@@ -13,12 +13,19 @@ void Convergecast::add(const Outcome& outcome) {
 }
 
 void Convergecast::hear(SST::Link* link, const Share& share) {
+  ++shares_heard_;
   if (share.root < root_) {
     root_ = share.root;
     toward_root_ = link;
     has_news_ = true;
   }
   if (share.has_outcome) add(share.outcome);
+}
+
+void Convergecast::noteOutsiders(size_t links) {
+  Outcome outcome;
+  outcome.has_outsiders = shares_heard_ < links;
+  if (outcome.has_outsiders) add(outcome);
 }
 
 void Convergecast::speak(const std::vector<SST::Link*>& links) {

@@ -31,6 +31,8 @@ class Convergecast {
 
   void add(const Outcome& outcome);
   void hear(SST::Link* link, const Share& share);
+  /// After the first phase, in which every host speaks: a silent link leads to another library.
+  void noteOutsiders(size_t links);
   void speak(const std::vector<SST::Link*>& links);
   /// Once the phases have ended: the whole outcome at the root, and nothing at the other hosts.
   const std::optional<Outcome>& gathered() const { return held_; }
@@ -38,6 +40,7 @@ class Convergecast {
  private:
   uint64_t root_;
   bool has_news_ = true;
+  size_t shares_heard_ = 0;
   SST::Link* toward_root_ = nullptr;
   std::optional<Outcome> held_;
 };

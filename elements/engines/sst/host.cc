@@ -121,6 +121,7 @@ void Host::wakeAt(Time time, uint64_t tag) {
 void Host::setup() {
   if (recorder_link_) round_link_->send(kFirstRound, new Event());
   call([&] { model_->start(); });
+  if (!recorder_link_ && holding_) round_link_->send(TimeBase::kLatest + 1, new Event());
 }
 
 void Host::countHandled() {
@@ -142,7 +143,13 @@ void Host::onWake(SST::Event* event) {
 
 // Parallel SST cannot tell that no event is left, so the recorder finds out: all hosts send it
 // their counts at the same simulated times, each an eighth later than the one before.
+// Without a recorder the only round is at the end of time, which a deadlocked run reaches at once.
 void Host::onRound(SST::Event* event) {
+  if (!recorder_link_) {
+    delete event;
+    if (holding_) primaryComponentOKToEndSim();
+    return;
+  }
   auto report = std::make_unique<Report>();
   report->outcome.pending_events = outcome_.pending_events;
   recorder_link_->send(new Event(std::move(report)));
@@ -156,6 +163,7 @@ void Host::onRound(SST::Event* event) {
 void Host::complete(unsigned phase) {
   if (!recorder_link_ && !convergecast_) convergecast_.emplace(getId());
   if (phase > 0 && (convergecast_ || !finishing_)) receiveUntimed();
+  if (phase == 1 && convergecast_) convergecast_->noteOutsiders(links_.size());
   if (phase == (takesLastMessages() ? 1 : 0)) finishModel();
   if (convergecast_) convergecast_->speak(links_);
 }
@@ -192,7 +200,8 @@ void Host::finishModel() {
 void Host::finish() {
   if (!convergecast_ || !convergecast_->gathered()) return;
   const Outcome& outcome = *convergecast_->gathered();
-  const bool ran_out_of_events = getEndSimCycle() > TimeBase::kLatest;
+  const bool ran_out_of_events = getEndSimCycle() > TimeBase::kLatest ||
+                                 (outcome.pending_events == 0 && !outcome.has_outsiders);
   if (!outcome.unfinished.empty() && !ran_out_of_events) return;
   try {
     outcome.requireFinished();

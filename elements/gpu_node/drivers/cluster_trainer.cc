@@ -133,6 +133,7 @@ class ClusterTrainer final : public Training {
   }
 
   void report(const std::vector<Round>& rounds, Results& results) const override {
+    teams_.front().library.warn(results);
     TimeSplit on_all_nodes;
     std::vector<TimeSplit> means(teams_.size());
     for (size_t index = 0; index < rounds.size(); ++index) {

@@ -84,10 +84,14 @@ std::optional<Column> columnNamed(std::string_view heading) {
   return found == known.end() ? std::nullopt : std::optional(found->second);
 }
 
+/// Two known headings suffice, so that one that is not known is refused and not dropped.
 bool isHeader(const Fields& fields) {
-  return std::any_of(fields.begin(), fields.end(), [](std::string_view field) {
-    return (field[0] == 'a' || field[0] == 'A') && columnNamed(field) == Column::Address;
-  });
+  if (isOperation(fields[0]) || isNumber(fields[0])) return false;
+  size_t known = 0;
+  for (const std::string_view field : fields) {
+    if (const auto column = columnNamed(field)) known += column == Column::Address ? 2 : 1;
+  }
+  return known >= 2 || (columnNamed(fields[0]) == Column::Operation && fields.size() <= 4);
 }
 
 Columns parseHeader(const Fields& fields) {
@@ -100,6 +104,8 @@ Columns parseHeader(const Fields& fields) {
     }
     columns.push_back(*column);
   }
+  if (std::count(columns.begin(), columns.end(), Column::Address) == 0)
+    throw InputError("the header names no address");
   if (std::count(columns.begin(), columns.end(), Column::Operation) == 0) {
     throw InputError("the header names no op, which says whether an access reads or writes");
   }

@@ -40,6 +40,7 @@ _ROUTER_ATTRIBUTES = (
 _MERLINS_VNS = 2
 _MERLINS_ADAPTIVE_THRESHOLD = 2.0
 _MOST_FLITS = 65535
+_USUAL_BUFFER = "16KiB"
 
 
 def amount(quantity: object) -> float:
@@ -158,12 +159,14 @@ def routing(topology: Any, ours: Mapping[str, object]) -> dict[str, object]:
         return {"routing": _ROUTINGS[name]}
     # Merlin detours if the Valiant port has `factor` times the free credits of the minimal one.
     # With buffers of B flits, that is: minimal queue > Valiant queue / factor + B (1 - 1 / factor).
-    buffer, flit = (amount(ours.get(name) or our_default(name)) for name in ("buffer", "flit_size"))
+    buffer = ours.get("buffer") or _USUAL_BUFFER
+    flits = amount(buffer) // amount(ours.get("flit_size") or our_default("flit_size"))
     return {
         "routing": _ROUTINGS[name],
+        "buffer": buffer,
         "weigh_by_hops": False,
         "bias": 1 / factor,
-        "threshold": buffer // flit * (1 - 1 / factor),
+        "threshold": flits * (1 - 1 / factor),
     }
 
 

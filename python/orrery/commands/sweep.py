@@ -7,6 +7,7 @@
 Options that are not listed here go to every run. The same command again resumes the sweep.
 """
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 from orrery.config import Parser
 from orrery.errors import INTERRUPTED_STATUS, InputError, OrreryError
 from orrery.launch import Engine, find_config
-from orrery.options import Options, no_effect
+from orrery.options import REPEATED_VARIABLE, Options, no_effect
 from orrery.runs import Run
 from orrery.sweep import grid, output
 from orrery.sweep.runner import Runner
@@ -74,9 +75,8 @@ def _refuse_overridden(
 ) -> None:
     """The grid and the search for saturation replace what they set, in every run."""
     names = {word[2:].partition("=")[0].replace("-", "_") for word in fixed if word[:2] == "--"}
-    for name in sorted(names & axes.keys()):
-        flag = name.replace("_", "-")
-        raise no_effect(f"--{flag}", f"a sweep without --vary {flag}")
+    # Only the config knows which of its options may be given twice.
+    os.environ[REPEATED_VARIABLE] = " ".join(sorted(names & axes.keys()))
     if options.saturation or options.models:
         needs = "a sweep without --saturation or --models, whose search chooses the loads itself"
         options.refuse(needs, "plot")

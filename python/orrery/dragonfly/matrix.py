@@ -12,8 +12,8 @@ from orrery.textfiles import read_lines
 
 TABLE = Table(
     [
-        Column("source src from sender", "node rank id"),
-        Column("destination dest dst to target receiver", "node rank id"),
+        Column("source src from sender s i", "node rank id"),
+        Column("destination dest dst to target receiver d j", "node rank id"),
         # Only the weights' proportions count, so their heading may name any quantity and unit.
         Column("weight", required=False, takes_any_heading=True),
     ],

@@ -8,12 +8,13 @@ from typing import Any
 
 from orrery import native
 from orrery.errors import InputError
-from orrery.options import Options
+from orrery.options import Options, no_effect
 from orrery.system import Component, Port, System, under_sst
 
 ELEMENTS = ("group", "router", "network")
 # With no link between components to bound it, a window only has to keep progress visible.
 _LONE_WINDOW = 100
+_MOST_CYCLES = 10**14
 
 _TRAFFIC = ("traffic", "traffic_matrix", "load", "message_size", "cycles", "warmup", "background")
 
@@ -60,7 +61,12 @@ class Network:
         cut = {"hosting": hosting, "partitions": system.partitions, "processes": ranks}
         if params.get("seed") is None:
             params["seed"] = system.seed
-        layout = native.call("dragonfly.layout", {**params, **cut})
+        # Whether there is synthetic traffic that must converge is known only once nodes are linked.
+        length = {"cycles": params.get("cycles") or _MOST_CYCLES}
+        layout = native.call("dragonfly.layout", {**params, **cut, **length})
+        for name, needs in layout["idle"].items():
+            if name.startswith("random_"):  # The others may come from a preset.
+                system.refuse(needs, **{name: params[name]})
         if isinstance(system.options, Options):
             refuse_idle(system.options, layout["idle"], params)
         if layout["sees_all_queues"] and system.partitions > 1:
@@ -75,7 +81,7 @@ class Network:
         self._window: int = params.get("window") or layout["window"] or _LONE_WINDOW
         self._nic_latency: int = layout["nic_latency"]
         self._shared = system.share(name, {**params, "seed": None, "window": self._window})
-        self._is_linked = False
+        self._linked: set[int] = set()
         self._hosts: dict[int, Component] = {}
         self.components = self._add_components(name, layout)
 
@@ -113,9 +119,11 @@ class Network:
         """The port through which a component drives a node's NIC, in place of synthetic traffic."""
         if node not in self._hosts:
             raise InputError(f"node {node} is not one of the network's {len(self._hosts)} nodes")
-        if not self._is_linked:
-            self._is_linked = True
+        if not self._linked:
             self._make_room_for_nodes()
+        self._linked.add(node)
+        if len(self._linked) == len(self._hosts) and self._is_synthetic():
+            raise no_effect("synthetic traffic", "a node that is not linked to a job")
         if self._window > self._nic_latency:
             self._window = math.gcd(self._window, self._nic_latency)
             self._system.shared_params[self._shared]["window"] = str(self._window)

@@ -43,6 +43,7 @@ _SEARCH_POINTS = 1
 _LIKE_BOOKSIM = {
     "host_latency": "1ns",
     "global_latency": "100ns",
+    "buffer": "16KiB",
     "arbitration": "round-robin",
 }
 _BOOKSIM_UGAL = {

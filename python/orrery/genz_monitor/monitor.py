@@ -68,6 +68,8 @@ class Monitor:
 
         if workload:
             _require_chosen_rank(values.get("sample_only", ""), workload)
+            if workload.jobs_off_network == len(workload.jobs):
+                leave_out("a job on several nodes", *_NAMES)
             if not any(job.programs or job.folder for job in workload.jobs):
                 leave_out("an MPI job", "sample_cost")
         elif not own_profilers:

@@ -137,7 +137,9 @@ def _overhead(bench: Bench) -> Figure:
         tracked = bench.run(config, **options, **cost).metrics["runtime_s"]
         return tracked / bench.run(config, **options, sample_one_in=0).metrics["runtime_s"]
 
-    cases = [(config, {**given, "seed": seed}) for config, given in programs for seed in range(1, 6)]
+    cases = [
+        (config, {**given, "seed": seed}) for config, given in programs for seed in range(1, 6)
+    ]
     percent = 100 * (statistics.geometric_mean(bench.map(growth, cases)) - 1)
     name = "Growth of simulated time at one in 100, in percent: NCAST, broadcast and a mix of jobs"
     return Figure(

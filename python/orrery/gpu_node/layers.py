@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The layers of a neural network, and a user's file of them."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -63,6 +64,10 @@ def read_layers(path: str | Path) -> list[Layer]:
     for record in TABLE.read(path):
         if not {"flop", "mac"} & set(record.places):
             raise InputError(f"{path} has no column named 'flop' or 'macs'")
+        if {"flop", "mac"} <= set(record.places) and not math.isclose(
+            _count(record, "flop"), 2 * _count(record, "mac"), rel_tol=0.01
+        ):
+            raise record.row.error("flop is not twice mac; remove one of the two columns")
         before = layers[-1].activations if layers else 0
         layers.append(
             Layer(

@@ -89,6 +89,11 @@ def _machine_in(path: str, gpu_model: str | None) -> Machine:
         f"{wiring.nvswitch_links} links to the NVSwitch."
         for gpu in wiring.links_down
     ]
+    if gpu_model and 0 < wiring.nvswitch_links < (links := GPU_MODELS[gpu_model].nvlinks):
+        warnings.append(
+            f"{path} is read as an NVSwitch to which no GPU has more than {wiring.nvswitch_links} "
+            f"of its {links} links. If the GPUs are linked directly, they are no {gpu_model}."
+        )
     if not gpu_model:
         warnings.append(
             f"{path} does not name its GPUs, so the run takes the oldest model that fits its "

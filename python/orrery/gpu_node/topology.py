@@ -43,7 +43,9 @@ class _Row:
 
     @property
     def affinity(self) -> str | None:
-        """The first range of CPUs near the GPU, if the row gives any."""
+        """The first range of CPUs near the GPU, if the row gives any and in one NUMA node."""
+        if any(re.fullmatch(r"0-[1-7]", word) for word in self.rest[1:]):
+            return None
         return self.rest[0] if self.rest and self.rest[0][0].isdigit() else None
 
 
@@ -70,7 +72,15 @@ def read_topology(path: str | Path, links_per_gpu: int | None = None) -> Wiring:
     most = MOST_NVLINKS if links_per_gpu is None else links_per_gpu
     if direct.most_nvlinks <= most:
         return direct
-    return _through_switch(direct) or direct
+    if switched := _through_switch(direct):
+        return switched
+    linked = sorted({gpu for pair in nvlinks for gpu in pair})
+    if len(apart := sorted(set(combinations(linked, 2)) - set(nvlinks))) == 1:
+        a, b = apart[0]
+        raise error_at(
+            path, rows[a].line, f"GPU{a} has no NVLink to GPU{b}, which no NVSwitch explains"
+        )
+    return direct
 
 
 def _through_switch(direct: Wiring) -> Wiring | None:

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Chooses the policy that ``auto`` stands for, by trial runs of the jobs.
 
-No one rule beats having no scheduler on every set of jobs. A choice that includes ``none`` can
-never lose to it.
+No one rule beats having no scheduler on every set of jobs. A choice that includes ``none`` does
+not lose to it, beyond the intervals of figures that are estimates.
 """
 
 import tempfile
@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from orrery import native
 from orrery.io_scheduler.copies import Copies, Copy, JobSet
 from orrery.runs import Run, records
 from orrery.system import System
@@ -27,7 +26,7 @@ class Choice:
     policy: str
     #: The policies whose results decided it.
     tried: Sequence[str] = ()
-    #: For ``JobSet.window``, so that the run measures the same time as the trial that chose.
+    #: For ``JobSet.window``, so that the run starts by measuring the time that the trial did.
     window: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -40,14 +39,15 @@ class _Trial:
     margins: Sequence[Mapping[str, Any]]
 
 
-def choose(copies: Copies, work: JobSet) -> Choice:
+def choose(copies: Copies, work: JobSet, may_pace: bool) -> Choice:
     """A pattern if that beats no scheduler; else the best online policy that does; else none."""
     tried = ["none"]
-    trial = _run(copies, work, ["hybrid", "none"])
-    if paced := trial.metrics["io_paced_instances"]:
-        tried.append("persched" if paced == trial.metrics["io_instances"] else "hybrid")
-        if _better_than_none(trial, clearly=True):
-            return Choice(tried[-1], tried)
+    if may_pace:
+        trial = _run(copies, work, ["hybrid", "none"])
+        if paced := trial.metrics["io_paced_instances"]:
+            tried.append("persched" if paced == trial.metrics["io_instances"] else "hybrid")
+            if _better_than_none(trial, clearly=True):
+                return Choice(tried[-1], tried)
 
     online = [policy for policy, kind in copies.layout["kinds"].items() if kind == "online"]
     trial = _run(copies, work, [*online, "none"])
@@ -67,15 +67,13 @@ def _window(trial: _Trial) -> dict[str, str]:
 
 
 def _run(copies: Copies, work: JobSet, policies: Sequence[str]) -> _Trial:
-    """Runs on the built-in engine, which gives what any engine would."""
     system = System(copies.system.options, copies.system.guest)
     replace(copies, system=system).add(work, [Copy(policy, policy) for policy in policies], False)
     with tempfile.TemporaryDirectory() as folder:
-        recorder = system.recorder_params(folder)
-        native.ask("run", request={**system.graph(), "recorder": recorder})
+        system.run_aside(system.recorder_params(folder))
         run = Run(folder)
         rows = records(run.tables["io_policies"])
-        is_estimate = work.has_endless and not work.duration
+        is_estimate = copies.seeks_steady_state(work)
         margins = records(run.tables["io_margins"]) if is_estimate else [{}] * len(rows)
         return _Trial(run.metrics, rows, margins)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Adds a computing centre's jobs, storage and I/O scheduler to a system."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -12,6 +13,7 @@ from orrery.io_scheduler.auto_policy import AUTO, HYBRID_ONLINE, Choice, choose
 from orrery.io_scheduler.copies import JOB_PARAMS, Copies, Copy, JobSet, only
 from orrery.io_scheduler.jobs import PLATFORMS, PUBLISHED_GAINS, Job, from_first_start, require_room
 from orrery.io_scheduler.planning import ask, with_platform
+from orrery.options import Options
 from orrery.system import Component, System
 from orrery.textfiles import readable
 
@@ -91,10 +93,12 @@ class Centre:
             if rival not in self.kinds:
                 names = ", ".join(self.kinds)
                 raise InputError(f"there is no policy '{rival}'; choose from {names}")
-        if rivals and not self._rivals:
-            raise InputError(f"--compare needs a policy other than {self.policy}, or off")
+        if rivals and not self._rivals and isinstance(self._system.options, Options):
+            self._system.options.refuse(f"a policy other than {self.policy}", "compare")
 
-        choice = choose(self._copies, work) if self.policy == AUTO else Choice(self.policy)
+        choice = Choice(self.policy)
+        if self.policy == AUTO:
+            choice = choose(self._copies, work, may_pace=self._behaviour("hybrid") == "hybrid")
         self._chosen = choice.policy
         ran = {self._behaviour(policy) for policy in (choice.policy, *choice.tried, *self._rivals)}
         self._refuse_ignored(ran, ranked_by_objective=HYBRID_ONLINE in choice.tried)
@@ -112,10 +116,12 @@ class Centre:
                 "the policy auto tries the others on a table of jobs, which a machine has not; "
                 f"choose from {', '.join(self.kinds)}"
             )
-        self._refuse_ignored([self.policy], ranked_by_objective=False)
+        is_online = self.policy == "hybrid" and not any("compute" in client for client in clients)
+        policy = HYBRID_ONLINE if is_online else self.policy
+        self._refuse_ignored([policy], ranked_by_objective=False)
         self._refuse("a table of jobs; a machine's ranks keep their own times", *_JITTERS, "seed")
         given = [{"overrun": self._params.get("overrun"), **client} for client in clients]
-        for client in given if self.kinds[self.policy] in ("none", "online") else ():
+        for client in given if self.kinds[policy] in ("none", "online") else ():
             settings = {name: client.get(name) for name in ("overrun", "slack", "periodic")}
             self._system.refuse("a policy that makes a pattern", **settings)
         self._add_facts({})
@@ -139,7 +145,7 @@ class Centre:
         return platform
 
     def _check_times(self, work: JobSet) -> None:
-        if work.length != 1 and (work.duration or not work.has_endless):
+        if work.length != 1 and not self._copies.seeks_steady_state(work):
             self._system.refuse("endless jobs and no duration", length=work.length)
         for job in work.jobs:
             if work.duration is not None and job.start_s >= work.duration:
@@ -154,7 +160,7 @@ class Centre:
                 )
 
     def _jitters(self) -> bool:
-        return any(self._params.get(name) not in (None, 0, "0") for name in _JITTERS)
+        return any(re.search("[1-9]", str(self._params.get(name))) for name in _JITTERS)
 
     def _behaviour(self, policy: str) -> str:
         """The policy that this one amounts to, if none of the jobs can get a table."""
@@ -192,8 +198,10 @@ class Centre:
         jobs = self._work.jobs
         irregular = not all(job.periodic for job in jobs)
         can_be_late = self._jitters() or (irregular and self._layout["burst_buffer"])
-        if not can_be_late or not kinds & {"periodic", "hybrid"}:
+        if not can_be_late:
             self._refuse("jobs that can be late for a pattern, as with jitter", "overrun")
+        if not kinds & {"periodic", "hybrid"}:
+            self._refuse("a policy that gives these jobs a pattern, such as persched", "overrun")
         changes = any(job.start_s or job.instances for job in jobs)
         if "none" not in kinds and not (self._jitters() or irregular or changes):
             self._refuse("transfers that compete, as under the policy none", "interference")
@@ -220,7 +228,7 @@ class Centre:
             "  SysEfficiency     {sys_efficiency}, of at most {upper_bound}" + horizon,
             "  Dilation          {dilation}",
         ]
-        if work.has_endless and not work.duration:
+        if self._copies.seeks_steady_state(work):
             lines.append(_INTERVALS_LINE)
         held, processors = sum(job.processors for job in jobs), self._layout["processors"]
         if held > processors * (1 + 1e-9):

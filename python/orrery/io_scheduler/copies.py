@@ -20,6 +20,7 @@ _FIXED_COST = 8
 # within a range of its longest cycle. The larger cost is the cap.
 _LEAST_COST, _MOST_COST = 6e5, 1e7
 _LEAST_CYCLES = (32, 2000)
+_WARM_UP_CYCLES = 8
 
 
 def only(params: Mapping[str, Any], element: str) -> dict[str, Any]:
@@ -132,12 +133,26 @@ class Copies:
             for index, job in enumerate(work.jobs)
         ]
 
+    def seeks_steady_state(self, work: JobSet) -> bool:
+        """Counted jobs that leave early are part of the warm-up. Others set the run's length."""
+        if work.duration or not work.has_endless:
+            return False
+        jobs = list(zip(work.jobs, self._cycles(work.jobs), strict=True))
+        ends = [job.start_s + job.instances * cycle for job, cycle in jobs if job.instances]
+        warm = [job.start_s + _WARM_UP_CYCLES * cycle for job, cycle in jobs if not job.instances]
+        return max(ends, default=0) < min(warm)
+
+    def _cycles(self, jobs: Sequence[Job]) -> list[float]:
+        return list(ask("layout", [jobs], only(self.params, "io_scheduler"))["cycles"][0])
+
     def _length(self, work: JobSet) -> dict[str, Any]:
         """The parameters with which an ``io_convergence`` decides the length of the run."""
         if work.duration:
             return {"tolerance": TOLERANCE, "until": f"{work.duration!r}s"}
+        if not self.seeks_steady_state(work):
+            return {"end_with_counted": True}
         jobs = [job for job in work.jobs if not job.instances]
-        cycles: list[float] = ask("layout", [jobs], only(self.params, "io_scheduler"))["cycles"][0]
+        cycles = self._cycles(jobs)
         need = sum(job.volume_bytes / cycle for job, cycle in zip(jobs, cycles, strict=True))
         longest = max(cycles) * max(1, need / self.layout["bandwidth"])
         cost = (len(jobs) + _FIXED_COST) * sum(max(cycles) / cycle for cycle in cycles)

@@ -15,7 +15,12 @@ _TIMES = {"": 1, **SECONDS}
 TABLE = Table(
     [
         Column("name app application job jobid id jobname", required=False, is_text=True),
-        Column("compute computation computing work w time seconds", f"phase {_EACH}", _TIMES),
+        Column(
+            "compute computation computing work w time seconds",
+            f"phase {_EACH}",
+            _TIMES,
+            vague="time seconds",
+        ),
         Column(
             "volume vol volio io data size bytes mb gb tb mib gib tib",
             f"checkpoint written {_EACH}",

@@ -2,7 +2,8 @@
 """Finds the period of a job's I/O by autocorrelation, and judges whether its bursts keep it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,12 @@ from orrery.io_scheduler.darshan_jobs import NO_COMPUTE, NOT_ENOUGH_DATA, NOT_PE
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-_BINS = 1 << 14
+_LEAST_BINS, _MOST_BINS = 1 << 14, 1 << 20
+_BINS_IN_A_PAUSE = 8
 #: The quietest bins, up to this share of all bytes, are background such as logging.
 _BACKGROUND = 0.05
+#: If that leaves no clear bursts, the background may be heavier.
+_HEAVY_BACKGROUNDS = (0.2, 0.45)
 #: A job that has some rank in an I/O call for this share of the time does not compute.
 _ALWAYS_BLOCKED = 0.95
 #: The autocorrelation is blurred over this share of the lag, so that jitter hides no peak.
@@ -31,6 +35,10 @@ _LONGEST_DIP = 0.75
 _SHORT_PAUSE = 0.25
 #: An interval within this share of the median, and one bin, is regular.
 _REGULAR = 0.15
+#: In a heat map, a longer pause within a burst is compute.
+_LONGEST_DIP_BINS = 2
+#: A first or last burst of this many times any other is start-up or final I/O.
+_OUTLIER = 3
 _LEAST_BURSTS = 4
 _LEAST_CONFIDENCE = 0.7
 _LEAST_BINS_IN_A_PERIOD = 4
@@ -62,20 +70,32 @@ def activity_of(transfers: Sequence[tuple[float, float, float]], duration: float
     """Spreads each transfer (start, end, bytes) evenly over the bins that it touches."""
     starts, ends, sizes = np.array(sorted(transfers), dtype=float).reshape(-1, 3).T
     ends = np.maximum(starts, ends)
-    width = duration / _BINS
-    first, last = (np.clip((times / width).astype(int), 0, _BINS - 1) for times in (starts, ends))
+    # One huge call must not make all others background.
+    weights = np.minimum(sizes, _BACKGROUND * sizes.sum())
+    blocking = _above_background(weights) if sizes.any() else np.arange(len(sizes))
+    # Each call is cut to the part that no earlier call covers.
+    highs = np.maximum.accumulate(ends[blocking])
+    lows = np.maximum(starts[blocking], np.append(0, highs)[:-1])
+    pause = _typical(lows[1:] - highs[:-1]) or duration
+    count = int(np.clip(_BINS_IN_A_PAUSE * duration / pause, _LEAST_BINS, _MOST_BINS))
+    width = duration / count
+
+    first, last = (np.clip((times / width).astype(int), 0, count - 1) for times in (starts, ends))
     shares = sizes / (last - first + 1)
-    steps = np.bincount(first, shares, _BINS + 1) - np.bincount(last + 1, shares, _BINS + 1)
+    steps = np.bincount(first, shares, count + 1) - np.bincount(last + 1, shares, count + 1)
     volumes = np.maximum(np.cumsum(steps[:-1], dtype=float), 0)
 
-    # Each call is cut to the part that no earlier call covers.
-    ends = np.maximum.accumulate(ends)
-    starts = np.maximum(starts, np.append(0, ends)[:-1])
-    covered = np.cumsum(ends - starts)
-    times = np.append(0, np.column_stack([starts, ends]))
-    totals = np.append(0, np.column_stack([covered - (ends - starts), covered]))
-    blocked = np.diff(np.interp(np.arange(_BINS + 1) * width, times, totals)) / width
+    covered = np.cumsum(highs - lows)
+    times = np.append(0, np.column_stack([lows, highs]))
+    totals = np.append(0, np.column_stack([covered - (highs - lows), covered]))
+    blocked = np.diff(np.interp(np.arange(count + 1) * width, times, totals)) / width
     return Activity(volumes, width, blocked)
+
+
+def _typical(pauses: NDArray[Any]) -> float:
+    """The median weighted by length: the pause in which a random idle moment falls."""
+    ordered = np.sort(np.append(pauses, 0))
+    return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() * 0.5)])
 
 
 class _Bursts:
@@ -111,14 +131,25 @@ class _Bursts:
         dips = np.maximum.reduceat(within, np.append(0, self._breaks + 1))
         return bool(np.median(dips) < _LONGEST_DIP * np.median(self._gaps[self._breaks]))
 
+    def long_dips(self) -> Floats:
+        """For each burst, the bins of those pauses within it that count as compute."""
+        within = np.append(self._gaps - 1, 0)
+        within[self._breaks] = 0
+        within[within <= _LONGEST_DIP_BINS] = 0
+        return np.add.reduceat(within, np.append(0, self._breaks + 1), dtype=float)
+
+    def hold_most_bytes(self) -> bool:
+        """A fast, small period such as that of a log must not stand for the whole job."""
+        return bool(2 * self.sizes[:-1][self.regular].sum() >= self.sizes[:-1].sum())
+
     def regular_share(self) -> float:
         """The share of the time from the first burst to the last that regular intervals fill."""
         return float(self.intervals[self.regular].sum() / self.intervals.sum())
 
 
-def _busy_bins(volumes: Floats) -> Indices:
+def _above_background(volumes: Floats, share: float = _BACKGROUND) -> Indices:
     ordered = np.sort(volumes)
-    floor = ordered[np.searchsorted(np.cumsum(ordered), _BACKGROUND * volumes.sum(), "right")]
+    floor = ordered[np.searchsorted(np.cumsum(ordered), share * volumes.sum(), "right")]
     return np.flatnonzero(volumes >= floor * (1 - 1e-6))
 
 
@@ -177,7 +208,8 @@ def _periodic_bursts(volumes: Floats, busy: Indices) -> tuple[_Bursts, float] | 
     fits = []
     for lag, height in _autocorrelation_peaks(series):
         bursts = _Bursts(volumes, busy, _breaks_at(lag, busy))
-        if bursts.keep_a_period() and abs(bursts.median - lag) <= _REGULAR * lag + 1:
+        is_near = abs(bursts.median - lag) <= _REGULAR * lag + 1
+        if is_near and bursts.keep_a_period() and bursts.hold_most_bytes():
             height = min(height, 1)
             fits.append((height * bursts.regular_share(), bursts, height))
     fits = [fit for fit in fits if fit[1].are_compact()] or fits
@@ -187,20 +219,31 @@ def _periodic_bursts(volumes: Floats, busy: Indices) -> tuple[_Bursts, float] | 
 
 def _breaks_at_long_pauses(busy: Indices) -> Indices:
     pauses = np.diff(busy) - 1
-    # Weighted by length: the pause in which a random idle moment falls.
-    ordered = np.sort(np.append(pauses, 0))
-    typical = ordered[np.searchsorted(np.cumsum(ordered), pauses.sum() / 2)]
-    return np.flatnonzero(pauses > _SHORT_PAUSE * typical)
+    return np.flatnonzero(pauses > _SHORT_PAUSE * _typical(pauses))
+
+
+def _without_ends(volumes: Floats) -> Floats:
+    """Leaves out start-up and final I/O, which no instance repeats."""
+    busy = _above_background(np.sqrt(volumes))
+    bursts = _Bursts(volumes, busy, _breaks_at_long_pauses(busy))
+    volumes = volumes.copy()
+    if len(bursts.firsts) > _LEAST_BURSTS:
+        limit = _OUTLIER * bursts.sizes[1:-1].max()
+        if bursts.sizes[0] > limit:
+            volumes[: bursts.firsts[1] - 1] = 0
+        if bursts.sizes[-1] > limit:
+            volumes[bursts.firsts[-1] - 1 :] = 0
+    return volumes
 
 
 def _instance(activity: Activity, bursts: _Bursts, counted: NDArray[np.bool_]) -> list[float]:
     """The mean length, compute time and volume of the intervals that are ``counted``."""
     period = float(bursts.intervals[counted].mean())
-    compute = period - float(bursts.lengths[:-1][counted].mean())
-    if activity.blocked is not None:
-        # A call that waits moves few bytes a second, and so can pass for background.
+    if activity.blocked is None:
+        idle = bursts.intervals - (bursts.lengths - bursts.long_dips())[:-1]
+    else:
         idle = np.diff(np.append(0, np.cumsum(1 - activity.blocked))[bursts.firsts])
-        compute = min(compute, float(idle[counted].mean()))
+    compute = float(idle[counted].mean())
     volume = float(bursts.sizes[:-1][counted].mean())
     return [period * activity.bin_s, max(compute, 1) * activity.bin_s, volume]
 
@@ -212,9 +255,27 @@ def find_period(activity: Activity) -> Finding:
     if activity.blocked is not None and (blocked := activity.blocked.mean()) >= _ALWAYS_BLOCKED:
         reason = f"some rank is in an I/O call for {blocked:.0%} of {len(volumes) * width:.4g} s"
         return Finding(NO_COMPUTE, reason)
+    repeated = _without_ends(volumes)
+    finding = _judge(replace(activity, volumes=repeated))
+    if left_out := volumes.sum() - repeated.sum():
+        note = f"; {left_out / 1e9:.4g} GB at its start or end are left out"
+        return replace(finding, reason=finding.reason + note)
+    return finding
 
-    busy = _busy_bins(volumes)
-    if found := _periodic_bursts(volumes, busy):
+
+def _judge(activity: Activity) -> Finding:
+    volumes, width = activity.volumes, activity.bin_s
+    busy = _above_background(volumes)
+    too_coarse = Finding(NOT_ENOUGH_DATA, f"bins of {width:.4g} s are too coarse for its bursts")
+    # Pauses of one bin come and go as the bursts drift across the bins, which looks like a period.
+    if _typical(np.diff(busy) - 1) == 1:
+        return too_coarse
+    shares = (_BACKGROUND, *_HEAVY_BACKGROUNDS)
+    fits = (_periodic_bursts(volumes, _above_background(volumes, share)) for share in shares)
+    found = next(fits)
+    if not found or not found[0].are_compact():
+        found = next((fit for fit in fits if fit and fit[0].are_compact()), found)
+    if found:
         bursts, height = found
         period, compute, volume = _instance(activity, bursts, bursts.regular)
         reason = (
@@ -231,7 +292,7 @@ def find_period(activity: Activity) -> Finding:
             f"needs {_LEAST_BURSTS}",
         )
     if bursts.median < _LEAST_BINS_IN_A_PERIOD:
-        return Finding(NOT_ENOUGH_DATA, f"bins of {width:.4g} s are too coarse for its bursts")
+        return too_coarse
     _, compute, _ = _instance(activity, bursts, np.ones_like(bursts.regular))
     reason = f"its {count} bursts keep to no peak of the autocorrelation"
     return Finding(NOT_PERIODIC, reason, None, None, compute, float(bursts.sizes.mean()))

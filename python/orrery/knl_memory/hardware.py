@@ -71,11 +71,17 @@ class Hardware:
         params = {**PARTS[name], **topology.params}
         if not lstopo:
             return cls(name, params, "", [])
+        if not part:  # A preset's pages are those of the system that was measured.
+            params.pop("page_size", None)
+        clauses = list(topology.warnings)
+        if topology.l3_bytes_per_core and name == "broadwell":  # Its second level is the L3.
+            params |= {"l2_size": f"{topology.l3_bytes_per_core}B", "cores_per_tile": 1}
+        elif topology.l3_bytes_per_core:
+            clauses.append("its L3 is left out; --part broadwell models it in place of the L2")
         rates = f"the rates and latencies of the {name}"
         if topology.main_is_fast:
             params |= {f"ddr_{key}": setting(params, f"mcdram_{key}") for key in _TIER_SETTINGS}
             rates += ", and its MCDRAM's for the main memory"
-        clauses = list(topology.warnings)
         if not part and not topology.part:
             clauses.append(f"it gives no rates, so the figures rest on {rates}")
         file = Path(lstopo).name

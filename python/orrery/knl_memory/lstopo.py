@@ -20,7 +20,7 @@ _INSTRUCTION_CACHE = "2"
 _KNL_MODELS = {("6", "87"), ("6", "133")}
 _FUJITSU = "0x46"
 #: The parts, by what the CPU's name holds.
-_PART_NAMES = {"CPU 7250": "7250", "CPU 7230": "7230", "CPU 7210": "7210", "2650L v4": "broadwell"}
+_PART_NAMES = {"CPU 7250": "7250", "CPU 7230": "7230", "CPU 7210": "7210"}
 # The limits of orrery.knl_node: the memory behind a cache, over that cache, and a cache's ways.
 _MOST_TAGS = 127
 _MOST_WAYS = 64
@@ -36,6 +36,7 @@ class Topology:
     part: str | None = None
     #: Whether the machine has nothing but HBM, which then is its main memory.
     main_is_fast: bool = False
+    l3_bytes_per_core: int = 0
     #: Clauses that say what was guessed or left out.
     warnings: list[str] = field(default_factory=list)
 
@@ -152,6 +153,9 @@ def _add_cores(topology: Topology, root: Element, system_cpus: int) -> None:
         params[f"l{depth}_size"] = f"{size}B"
         if (ways := _number(cache, "cache_associativity")) > 0:  # 0 is unknown, -1 is full.
             params[f"l{depth}_ways"] = min(ways, _MOST_WAYS)
+    for cache in _caches(root, 3):
+        if _subtype(cache) != "MemorySideCache" and cores[0] in cache.iter():
+            topology.l3_bytes_per_core = _number(cache, "cache_size") // len(_cores_in(cache))
 
 
 def _side_caches(root: Element, nodes: dict[Element, NumaNode], tiers: Tiers) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from orrery import gpu_node, native
+from orrery import gpu_node
 from orrery.dragonfly import Network
 from orrery.errors import InputError
 from orrery.genz_monitor import Monitor
@@ -20,6 +20,7 @@ from orrery.runs import Run
 from orrery.system import System
 from orrery.textfiles import readable
 from orrery.workload import Roster, Trace
+from orrery.workload.effects import refuse_unused
 from orrery.workload.jobs import names_apart
 from orrery.workload.options import shape_for
 
@@ -107,6 +108,9 @@ class Machine:
                 )
         #: Those of each job.
         self.nodes = allocate(jobs, self.names, self.kinds, placement or "linear", system.seed)
+        with_ranks = [i for i, job in enumerate(self._outlines) if job.programs or job.folder]
+        traces = [self._outlines[index] for index in with_ranks]
+        refuse_unused(system, traces, [self.nodes[index] for index in with_ranks], self._mpi)
         self._alone = {
             index: self._run_alone(system, index)
             for index, job in enumerate(jobs)
@@ -203,10 +207,10 @@ class Machine:
 
 
 def metrics_of(system: System) -> dict[str, float]:
-    """Run a system now, as a baseline for another. Any engine would give the same."""
+    """Run a system now, as a baseline for another."""
     system.drop_idle()
     with tempfile.TemporaryDirectory() as folder:
-        native.ask("run", request={**system.graph(), "recorder": {"out": folder}})
+        system.run_aside({"out": folder})
         return Run(folder).metrics
 
 

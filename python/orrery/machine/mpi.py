@@ -73,8 +73,9 @@ class MpiJob(Job):
         elif self.trace.kernels:
             self._add_knl(allocation, components)
         if self.trace.checkpoints:
-            client = {"label": allocation.name, "processors": self.node_count(), **self.io}
-            needed = allocation.storage.serve(components, **client)
+            client = {"label": allocation.name, "processors": self.node_count()}
+            client["instances"] = self.trace.checkpoint_count()
+            needed = allocation.storage.serve(components, **{**client, **self.io})
             shared = components[0].shared[0]
             allocation.system.shared_params[shared].update(native.as_text(needed))
         return hosted

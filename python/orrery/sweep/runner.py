@@ -12,7 +12,7 @@ from orrery.launch import as_options
 from orrery.options import refused_option
 from orrery.progress import Progress
 from orrery.runs import Run
-from orrery.saturation import saturation_rate
+from orrery.saturation import saturation_rate, search_warnings
 from orrery.sweep.grid import Point, Sample
 from orrery.sweep.store import Store
 
@@ -29,6 +29,11 @@ class Task:
     def refused(self) -> str | None:
         """The option for whose lack of effect the latest attempt failed."""
         return refused_option(self.outcome) if isinstance(self.outcome, OrreryError) else None
+
+    @property
+    def notes(self) -> list[str]:
+        flags = sorted(name.replace("_", "-") for name in self.tolerated)
+        return [f"--{flag} has no effect at this point." for flag in flags]
 
 
 @dataclass
@@ -55,10 +60,10 @@ class Runner:
     def metrics(self, task: Task) -> Sample:
         run = self._run(task)
         folder = str(run.folder.relative_to(self.store.folder))
-        return Sample(task.point, task.seed, run.metrics, run.warnings, folder)
+        return Sample(task.point, task.seed, run.metrics, task.notes + run.warnings, folder)
 
     def saturation(self, task: Task) -> Sample:
-        warnings: list[str] = []
+        warnings = task.notes
 
         def metrics_at(load: float) -> Mapping[str, float]:
             run = self._run(task, load=load)
@@ -66,7 +71,7 @@ class Runner:
                 raise InputError(
                     f"--saturation needs the metric sustained_share; {self.store.config} lacks it"
                 )
-            warnings.extend(run.warnings)
+            warnings.extend(search_warnings(run.warnings))
             return run.metrics
 
         modelled = self._modelled(task) if self.models else {}

@@ -100,6 +100,8 @@ def _state(
         return short_hash(environment.get(name))
     path = Path(name)
     if kind == "existence" or name == os.devnull or not os.path.exists(path):
+        if os.path.isfile(path):
+            return f"{os.path.getsize(path)} bytes"
         return "present" if os.path.exists(path) else "absent"
     try:
         if kind == "listing":

@@ -4,6 +4,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 _FILLERS = {"in", "of", "the", "number", "num", "n"}
 
@@ -11,7 +12,7 @@ _FILLERS = {"in", "of", "the", "number", "num", "n"}
 def words_of(heading: str) -> list[str]:
     """Split a heading at punctuation and at the humps of camel case, and keep its letter case."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", re.sub(r"(?i)\bi/o\b", "io", heading))
-    return re.findall(r"[^\W_]+|[%‰*^\u00d7]", spaced)
+    return re.findall(r"[^\W_]+|[%‰*^/\u00d7]", spaced)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Column:
     is_text: bool = False
     #: The column takes any heading of numbers that no other column takes.
     takes_any_heading: bool = False
+    #: Names that are this column's only without further words: "cycle time" is no compute time.
+    vague: str = ""
 
     @property
     def name(self) -> str:
@@ -45,10 +48,18 @@ class Column:
 
     def unknown_words(self, heading: str) -> list[str]:
         """Return the words that this column cannot account for. A second unit is one of them."""
-        known = {*self.names.split(), *self.qualifiers.split(), *_FILLERS} - set(self.units)
-        others = [word for word in words_of(heading) if word.lower() not in known]
-        if units := self.units_in(heading):
-            others.remove(units[0])
+        words = words_of(heading)
+        qualifiers = set(self.qualifiers.split())
+        if set(map(str.lower, words)) & set(self.names.split()) <= set(self.vague.split()):
+            qualifiers = set()
+        known = {*self.names.split(), *qualifiers, *_FILLERS, "per", "/"} - set(self.units)
+        divisors = qualifiers if "per" in qualifiers else set()
+        others, has_unit = [], False
+        for before, word in pairwise(["", *words]):
+            if self.has_unit(word) and not has_unit and before.lower() != "per":
+                has_unit = True
+            elif word.lower() not in (divisors if before.lower() in ("per", "/") else known):
+                others.append(word)
         return others
 
     def understands(self, heading: str) -> bool:

@@ -70,7 +70,8 @@ def split_rows(path: str | Path, lines: Sequence[str]) -> list[Row]:
     """Return the rows that are not empty, without the empty columns at either side."""
     texts = [_without_comment(path, number, line) for number, line in enumerate(lines, start=1)]
     separator = _separator([text for text in texts if text and not text.startswith("#")])
-    texts = [text.replace("\t", " ") if separator == " " else text for text in texts]
+    if separator == " ":  # Here no name holds a space, so "#2" starts a comment too.
+        texts = [re.sub(r'(?<=\d) +#[^"]*$', "", text.replace("\t", " ")) for text in texts]
     # A quote that is never closed would swallow the empty line that is added here.
     reader = csv.reader(
         (text + "\n" for text in [*texts, ""]), delimiter=separator, skipinitialspace=True

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Finds a table's header and its rows of data. What is not understood is refused by name."""
 
-import contextlib
-import math
 import re
 import statistics
 from collections.abc import Sequence
@@ -11,50 +9,17 @@ from itertools import zip_longest
 from pathlib import Path
 
 from orrery import inputs
-from orrery.errors import InputError
-from orrery.tables.columns import Column
+from orrery.tables.columns import Column, words_of
+from orrery.tables.records import NUMBER_AND_UNIT, Place, Record
 from orrery.tables.rows import Row, split_rows
+from orrery.tables.totals import without_totals
 from orrery.textfiles import read_lines
 
-_NUMBER_AND_UNIT = re.compile(r"([-+]?[\d.,:' -]*[\d.](?:[eE][-+]?\d+)?)\s*([^\W\d_]*)")
 _REMARK = re.compile(r"(?i)(note|comment|remark)s?\b")
-_TOTAL = r"(grand |sub-?)?totals?"
-_SUM = re.compile(rf"(?i)\b({_TOTAL}|sum)\b")
+_FIGURE = re.compile(r"(?i)[-+.<>~]*\d|(y|n|yes|no|true|false)$")
+_NO_AMOUNT = re.compile(r"(?i)\b(id|idx|index|row|line|tag|comm|step|time|timestamp)$|^\W*$")
+_NO_UNIT = ("-", "count", "#")
 _MOST_ROWS_ABOVE_HEADER = 100
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a file has a column, and the unit that its heading gives."""
-
-    column: Column
-    index: int
-    unit: str = ""
-
-
-@dataclass(frozen=True)
-class Record:
-    """A row of data, whose cells are asked for by their column's name."""
-
-    row: Row
-    places: dict[str, Place]
-
-    def text(self, name: str) -> str:
-        """Return the cell, which is empty if the row or the file lacks it."""
-        place = self.places.get(name)
-        return self.row.cells[place.index] if place and place.index < len(self.row.cells) else ""
-
-    def number(self, name: str) -> float:
-        """Read the cell in its own unit, or else in its heading's, or else in the default one."""
-        place, text = self.places[name], self.text(name)
-        parts = _NUMBER_AND_UNIT.fullmatch(text)
-        digits, unit = parts.groups() if parts else (text, "")
-        if unit and not place.column.has_unit(unit):
-            raise self.row.error(f"{name} '{text}' has the unit '{unit}', which {name} cannot have")
-        return self.row.number(digits, name) * place.column.units[(unit or place.unit).lower()]
-
-    def count(self, name: str, least: int = 0) -> int:
-        return self.row.count(self.text(name), name, least)
 
 
 @dataclass(frozen=True)
@@ -75,17 +40,21 @@ class Table:
         if header:
             _refuse_data_above(header, first)
             below = [row for row in rows if row.line > header.line and row.cells != header.cells]
-            if below and self._is_units(below[0]):
-                pairs = zip_longest(header.cells, below.pop(0).cells, fillvalue="")
+            if below and not below[0].is_marked and self._is_units(below[0]):
+                units = ["" if cell in _NO_UNIT else cell for cell in below.pop(0).cells]
+                pairs = zip_longest(header.cells, units, fillvalue="")
                 header = replace(header, cells=[f"{name} {unit}".strip() for name, unit in pairs])
+            self._refuse_stray_units([row for row in rows if row.line < header.line] + below[:1])
             places = self._places(header, [row for row in below if not row.is_marked])
         elif first:
+            titles = [row for row in rows if row.line < first.line and not row.is_marked]
+            _check_titles(titles, first)
             below = [row for row in rows if row.line >= first.line or row.is_marked]
             places = self._places_by_order(first, [row for row in below if not row.is_marked])
         else:
             return []
         width = len(header.cells) if header else 1 + max(place.index for place in places.values())
-        return _without_totals(self._data(below, places, width))
+        return without_totals(self._data(below, places, width))
 
     def header(self, rows: Sequence[Row]) -> Row | None:
         """Return the row, perhaps a comment, that is as wide as the data and names most columns."""
@@ -99,7 +68,8 @@ class Table:
         def could_be_header(row: Row) -> bool:
             named = self.columns_named(row)
             if row.is_marked:
-                return is_above(row) and len(row.cells) == width and named >= min(2, width)
+                fits = len(row.cells) == width or (len(row.cells) > width and row.separator != " ")
+                return is_above(row) and fits and named >= min(2, width)
             ends_titles = [row] == titles[-1:] and len(row.cells) == width
             return named >= 2 or (ends_titles and (named > 0 or row.separator != " "))
 
@@ -120,10 +90,15 @@ class Table:
         return any(column.has_unit(text.strip("()[]")) for column in self.columns)
 
     def _is_units(self, row: Row) -> bool:
-        return all(map(self._is_unit, row.cells))
+        return all(cell in _NO_UNIT or self._is_unit(cell) for cell in row.cells)
+
+    def _refuse_stray_units(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            if len(row.cells) > 1 and self._is_units(row):
+                raise row.error("these units belong in the headings, or in a plain row below them")
 
     def _numbers(self, row: Row) -> int:
-        parts = map(_NUMBER_AND_UNIT.fullmatch, row.cells)
+        parts = map(NUMBER_AND_UNIT.fullmatch, row.cells)
         return sum(bool(part and self._is_unit(part[2].lower())) for part in parts)
 
     def _starts_data(self, row: Row, rows: Sequence[Row]) -> bool:
@@ -153,8 +128,17 @@ class Table:
             cells = [row.cells[index] for row in below if "".join(row.cells[index : index + 1])]
             if _REMARK.match(heading) or heading in self.passed_over.split():
                 continue
+            if heading in ("", "#") and _are_row_numbers(cells):
+                continue
             column = self._column_headed(header, heading, cells)
-            if column is None or (column.is_text and column.name in places):
+            if column and column.name == "name" and "name" in places:
+                if "name" in heading.lower():  # It is a better name than an id.
+                    heading, places["name"] = (
+                        header.cells[places["name"].index],
+                        Place(column, index),
+                    )
+                column = None
+            if column is None:
                 if cells:
                     inputs.warn(f"{header.path}: the column '{heading}' is not used")
                 continue
@@ -175,11 +159,16 @@ class Table:
         if found := next((c for c in self.columns if c.understands(heading)), None):
             return found
         named = [column for column in self.columns if column.is_named_in(heading)]
-        if not any(re.match(r"(?i)[-+.]?\d|(yes|no|true|false)$", cell) for cell in cells):
-            return None
-        found = next((column for column in self.columns if column.takes_any_heading), None)
-        others = [column for column in named if column is not found]
-        if found and all(any(map(column.understands, header.cells)) for column in others):
+        missing = [c for c in self.columns if not any(map(c.understands, header.cells))]
+        are_units = all(map(self._is_unit, cells)) or "unit" in heading.lower()
+        if not any(map(_FIGURE.match, cells)) and not (cells and are_units):
+            if not any(column in missing and column.name != "name" for column in named):
+                return None
+        elif (found := next((c for c in self.columns if c.takes_any_heading), None)) and not (
+            are_units
+            or any(c.required for c in missing)
+            or _NO_AMOUNT.search(" ".join(words_of(heading)))
+        ):
             return found
         if column := min(named, key=lambda one: len(one.unknown_words(heading)), default=None):
             raise header.error(
@@ -240,38 +229,25 @@ def _without_mark(row: Row) -> Row:
     return replace(row, cells=[first] * bool(first) + row.cells[1:]) if row.is_marked else row
 
 
+def _are_row_numbers(cells: Sequence[str]) -> bool:
+    return any(cells == [str(first + row) for row in range(len(cells))] for first in (0, 1))
+
+
+def _check_titles(titles: Sequence[Row], first: Row) -> None:
+    """Above a table with no header, a damaged row or unknown headings could pass for a title."""
+    for row in titles:
+        if sum(bool(re.match(r"\d(?!.* [A-Za-z])", cell)) for cell in row.cells) >= 2:
+            raise row.error(
+                f"there are {len(row.cells)} cells, but the table has {len(first.cells)}"
+            )
+    if titles and len(titles[-1].cells) == len(first.cells) > 1:
+        inputs.warn(
+            f"{first.path}, line {titles[-1].line} names no column, and is taken as a title"
+        )
+
+
 def _refuse_data_above(header: Row, first: Row | None) -> None:
     if first and first.line < header.line and len(first.cells) == len(header.cells):
-        numbers = sum(bool(_NUMBER_AND_UNIT.fullmatch(cell)) for cell in first.cells)
+        numbers = sum(bool(NUMBER_AND_UNIT.fullmatch(cell)) for cell in first.cells)
         if 2 * numbers > len(first.cells):
             raise first.error(f"this looks like data, but the header is in line {header.line}")
-
-
-def _without_totals(records: list[Record]) -> list[Record]:
-    """Leave out a row that is called a total and adds up. Never take one for data unannounced."""
-    kept: list[Record] = []
-    for record in records:
-        name, is_last = record.text("name"), record is records[-1]
-        where = f"{record.row.path}, line {record.row.line}"
-        if _SUM.search(name.replace("_", " ")) and any(_sums(record, kept)):
-            inputs.warn(f"{where}: '{name}' adds up the rows above it, and is left out")
-            continue
-        if re.fullmatch(rf"(?i)({_TOTAL}|average):?", name) or (
-            is_last and kept and re.search(rf"(?i)\b{_TOTAL}\b", name)
-        ):
-            raise record.row.error(f"'{name}' looks like a summary; remove the row, or rename it")
-        if is_last and "name" in record.places and len(kept) > 1 and all(_sums(record, kept)):
-            inputs.warn(f"{where} is read as data, although it adds up the rows above it")
-        kept.append(record)
-    return kept
-
-
-def _sums(record: Record, above: Sequence[Record]) -> list[bool]:
-    """Tell for each of the row's numbers if it is the sum of those above, to three digits."""
-    found = []
-    for name, place in record.places.items():
-        with contextlib.suppress(InputError):
-            if not place.column.is_text and (total := record.number(name)):
-                parts = [row.number(name) for row in above if row.text(name)]
-                found.append(math.isclose(total, sum(parts), rel_tol=1e-3))
-    return found if len(above) > 1 or all(found) else [False]

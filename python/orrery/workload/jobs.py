@@ -39,6 +39,8 @@ class Roster:
         self.components: dict[tuple[int, Component], Component] = {}
         #: Every component that has a port ``profiler``, in the order of the jobs.
         self.profilers: list[Hosted] = []
+        #: How many of the jobs give their NICs nothing to send.
+        self.jobs_off_network = 0
         for job in jobs:
             first = len(self.contexts)
             self.first_contexts.append(first)
@@ -64,6 +66,7 @@ class Roster:
         """Add the components that run a job's programs, given each rank's node."""
         system, job = self._system, self.jobs[index]
         shared = system.share(f"job{index}", {**params, **self._describe(index, nodes)})
+        self.jobs_off_network += not uses_network([job], [nodes])
         hosted: dict[Component, list[int]] = {}
         for rank in sorted(range(len(nodes)), key=nodes.__getitem__):
             hosted.setdefault(self._network.node_port(nodes[rank])[0], []).append(rank)

@@ -5,7 +5,7 @@ import itertools
 import signal
 from pathlib import Path
 
-from orrery import native
+from orrery import inputs, native
 from orrery.errors import InputError, OrreryError
 from orrery.processes import output_of
 from orrery.runs import Run
@@ -32,6 +32,8 @@ def import_otf2(anchor: Path, folder: Path) -> Trace:
             f"cannot read {anchor}: this Orrery was built without the OTF2 library "
             "(libotf2-trace-dev on Debian); install it and build again"
         )
+    for part in (anchor, anchor.with_suffix(".def"), anchor.with_suffix("")):
+        inputs.note(part)
     with assembling(folder, Path.cwd()) as scratch:
         try:
             output_of([importer, anchor, scratch])

@@ -26,7 +26,10 @@ def mpi_library_of(program: str | Path) -> str | None:
 def recorders() -> dict[str, Path]:
     """The recorders by their MPI library, with the default one first."""
     paths = sorted(native.LIBRARY_DIR.glob("liborrery-record*.so"))
-    return {mpi_library_of(path) or path.name: path for path in paths}
+    found: dict[str, Path] = {}
+    for path in paths:
+        found.setdefault(mpi_library_of(path) or path.name, path)
+    return found
 
 
 def choose_recorder(command: Sequence[str], library: str | None) -> Path:

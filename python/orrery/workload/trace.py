@@ -108,6 +108,20 @@ class Trace:
                 if words := line.partition("#")[0].lower().split():
                     yield rank, words
 
+    def checkpoint_count(self) -> int:
+        """How many checkpoints each rank writes."""
+        count, repeats = 0, [1]
+        for rank, words in self.operations():
+            if rank > 0:
+                break
+            if words[0] == "repeat" and words[-1].isdecimal():
+                repeats.append(repeats[-1] * int(words[-1]))
+            elif words[0] == "done" and len(repeats) > 1:
+                repeats.pop()
+            elif words[0] == "checkpoint":
+                count += repeats[-1]
+        return count
+
     def _lines(self, rank: int) -> Iterator[str]:
         if self.folder is None:
             yield from self.programs[rank].splitlines()
