@@ -18,7 +18,7 @@ AS_IF([test -n "$SST_CONFIG"], [
   sst_version=`"$SST_BINDIR/sst" --version 2>/dev/null | sed -n 's/.*Version (\(@<:@^,)@:>@*\).*/\1/p'`
   AS_CASE([$sst_version], [16.*], [], [
     sst_mismatch="Orrery needs SST-core 16, but $SST_BINDIR/sst is version '$sst_version'"
-    AS_IF([test "$with_sst_core" != check], [AC_MSG_ERROR([$sst_mismatch])])
+    AS_IF([test "$with_sst_core" != check], [AC_MSG_ERROR([$sst_mismatch; --without-sst-core builds only the built-in engine])])
     AC_MSG_WARN([$sst_mismatch])
     sst_summary="no, so runs use the built-in engine. $sst_mismatch"
     SST_CONFIG=

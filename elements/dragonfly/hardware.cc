@@ -73,7 +73,9 @@ Hardware::Link readLink(const Params& params, const Hardware& hardware, LinkClas
                      "B, but must hold a whole packet: at least ",
                      uint64_t{packet} * hardware.flit_bytes, "B");
   }
-  link.busy_flits = static_cast<uint32_t>(std::min(busy, link.buffer_flits / 2.0));
+  // A buffer of less than a round trip starves its link, so that any queue is a reason to detour.
+  const double spare = std::max(link.buffer_flits - round_trip, 0.0);
+  link.busy_flits = static_cast<uint32_t>(std::min({busy, link.buffer_flits / 2.0, spare}));
   return link;
 }
 

@@ -62,7 +62,7 @@ def run_in_foreground(
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-    if interrupted and child.returncode != 0:
+    if interrupted:
         raise OrreryError("", INTERRUPTED_STATUS)
     if child.returncode < 0:
         raise death_by_signal(command, child.returncode)

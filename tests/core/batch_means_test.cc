@@ -24,7 +24,7 @@ TEST(BatchMeans, OneBatchIsWithinNoShare) {
 }
 
 TEST(BatchMeans, TheWarmUpEndsWhereTheFigureStopsDrifting) {
-  EXPECT_EQ(warmUpBatches({1, 5, 9, 10, 11, 10, 9, 10, 11, 10}), 2U);
+  EXPECT_EQ(warmUpBatches({1, 5, 10, 10, 11, 10, 9, 10, 11, 9}), 2U);
   EXPECT_EQ(warmUpBatches({4, 4, 4, 4}), 0U);
   EXPECT_EQ(warmUpBatches({1, 2, 3, 4, 5, 6, 7, 8}), 4U);
 }

@@ -70,7 +70,7 @@ TEST(TrafficClasses, BadOnesAreNamed) {
   transfers[0].traffic_class = 2;
   expectError([&] { carry(transfers, kTwoClasses); }, "traffic class 2");
   for (const char* shares : {"3,0", "a", "1.5", ",", "1,1,1,1,1,1,1,1,1"}) {
-    expectError([&] { simulate({{"class_shares", shares}}); }, "class_shares is");
+    expectError([&] { carry(transfers, {{"class_shares", shares}}); }, "class_shares is");
   }
 }
 

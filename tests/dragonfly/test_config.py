@@ -92,7 +92,7 @@ def test_a_hot_spot_is_limited_by_its_host_link():
         ("--load=1.5", ["load", "1.5", "0 to 1"]),
         ("--load=nan", ["load", "nan"]),
         ("--local-bandwidth=20", ["local_bandwidth", "'20'", "GB/s"]),
-        ("--packet-size=32KiB", ["buffer", "32768B"]),
+        ("--packet-size=32KiB --buffer=16KiB", ["buffer", "32768B"]),
         ("--virtual-channels=3", ["needs at least 4"]),
         ("--virtual-channels=6", ["2 unused", "multiple of 4"]),
         ("--warmup=200 --cycles=200", ["less than cycles"]),

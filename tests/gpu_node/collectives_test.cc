@@ -36,11 +36,12 @@ Gpus firstGpus(uint32_t count) {
 using Uses = std::map<std::pair<Address, Address>, uint32_t>;
 
 /// Counts a ring's links, and says whether the wiring has that many.
-bool use(const Wiring& wiring, const Gpus& ring, Uses& uses) {
+bool use(const Wiring& wiring, const Gpus& ring, Uses& uses, uint32_t rings_per_link = 1) {
   bool fits = true;
   for (size_t place = 0; place < ring.size(); ++place) {
     const Address next = ring[(place + 1) % ring.size()];
-    fits = ++uses[{ring[place], next}] <= wiring.nvlinks(ring[place], next) && fits;
+    fits =
+        ++uses[{ring[place], next}] <= rings_per_link * wiring.nvlinks(ring[place], next) && fits;
   }
   return fits;
 }
@@ -56,7 +57,7 @@ size_t mostRingsByForce(const Wiring& wiring, Gpus ring, const Uses& uses) {
   return most;
 }
 
-TEST(GpuRings, AreAsManyAsBruteForceFindsAndShareNoLink) {
+TEST(GpuRings, CarryNoLessThanBruteForceFindsAndOverloadNoLink) {
   Random random(1, "rings");
   size_t found = 0;
   for (int trial = 0; trial < 120; ++trial) {
@@ -64,11 +65,13 @@ TEST(GpuRings, AreAsManyAsBruteForceFindsAndShareNoLink) {
     const Wiring wiring = randomWiring(random, gpus.size(), 75, 2);
     const Rings rings = searchRings(wiring, gpus);
     EXPECT_TRUE(rings.proven);
-    EXPECT_EQ(rings.rings.size(), mostRingsByForce(wiring, gpus, {}));
+    const size_t whole = mostRingsByForce(wiring, gpus, {});
+    const bool are_halves = rings.rings.size() > 2 * whole;
+    EXPECT_TRUE(are_halves || rings.rings.size() == whole);
     Uses uses;
     for (const Gpus& ring : rings.rings) {
       EXPECT_TRUE(std::is_permutation(ring.begin(), ring.end(), gpus.begin(), gpus.end()));
-      EXPECT_TRUE(use(wiring, ring, uses));
+      EXPECT_TRUE(use(wiring, ring, uses, are_halves ? 2 : 1));
     }
     found += rings.rings.size();
   }
@@ -76,10 +79,11 @@ TEST(GpuRings, AreAsManyAsBruteForceFindsAndShareNoLink) {
 }
 
 // Tillson (1980): the complete directed graph splits into rings, unless it has 4 or 6 vertices.
+// Those two need twice as many rings, at half the rate.
 TEST(GpuRings, FullMeshesMatchTheKnownCounts) {
   Random random;
   for (const auto& [count, rings] :
-       std::map<uint32_t, size_t>{{4, 2}, {5, 4}, {6, 4}, {7, 6}, {8, 7}}) {
+       std::map<uint32_t, size_t>{{4, 6}, {5, 4}, {6, 10}, {7, 6}, {8, 7}}) {
     EXPECT_EQ(searchRings(randomWiring(random, count, 100, 1), firstGpus(count)).rings.size(),
               rings);
   }

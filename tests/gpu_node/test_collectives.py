@@ -90,7 +90,7 @@ def test_a_whole_dgx1_has_four_rings_that_use_every_link_once_each_way():
     ("options", "rings", "ways"),
     [
         ({"gpus": 2}, 1, {"NVLink"}),
-        ({"gpus": 4}, 2, {"NVLink"}),
+        ({"gpus": 4}, 6, {"NVLink"}),
         ({"gpus": 5}, 1, {"NVLink", "host"}),
         ({"devices": "0,1,4,5"}, 2, {"NVLink"}),
         ({"devices": "0,5"}, 1, {"host"}),

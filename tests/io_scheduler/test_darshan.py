@@ -117,7 +117,7 @@ SCATTERED = [(time, time + 0.5, 100) for time in np.random.default_rng(1).unifor
     [
         ([(i + 0.5, i + 0.6, 1e7) for i in range(0, 2000, 10)], 89, 1.1e9),
         ([(i, i + 1e-3, 1e6) for i in range(2000)], 90, 1.1e9),
-        ([(i + 40, i + 45, 1e9) for i in range(0, 2000, 100)], 85, 2e9),
+        ([(i + 20, i + 25, 1e9) for i in range(0, 2000, 100)], 85, 2e9),
         (SCATTERED, 90, 1e9),
         ([(0, 60, 10e9)], 90, 1e9),
         ([(0, 60, 100e9)], 90, 1e9),

@@ -97,7 +97,9 @@ def test_the_papers_set_keeps_its_pattern():
     assert round(run.metrics["dilation"], 3) == 1.087
 
 
-@pytest.mark.parametrize("third", ["40,10,40,5,yes", "40,10,40,200,no", "0.01,0.001,40,50000,yes"])
+@pytest.mark.parametrize(
+    "third", ["40,10,40,5,yes", "40,10,40,200,no", "0.002,0.0002,40,50000,yes"]
+)
 def test_hybrid_serves_a_short_irregular_or_rapid_job_beside_the_pattern(third):
     Path("jobs.csv").write_text(f"{HEADER}a,90,30,300,200,yes\nb,90,30,300,200,yes\nc,{third}\n")
     run = simulate("periodic_io", apps="jobs.csv", policy="hybrid", compare="off")

@@ -37,10 +37,15 @@ def test_engines_agree_exactly(sst, busy_centre):
     assert run.metrics["io_patterns"] >= 4
 
 
-def test_engines_agree_on_the_choice_of_policy_and_the_length_of_the_run(sst, busy_centre):
+@pytest.mark.parametrize(("instances", "period"), [(2, "100000s"), (40, "2000s")])
+def test_engines_agree_on_the_choice_of_policy_and_the_length_of_the_run(sst, instances, period):
+    Path("jobs.csv").write_text(
+        f"compute,volume,processors,instances,periodic\n90,30,300,,yes\n40,60,200,{instances},yes\n"
+        "50,5,40,,no\n"
+    )
     options = {"apps": "jobs.csv", "compare": "none,hybrid"}
     assert assert_same_on_every_engine(sst, "periodic_io", **options).metrics["converged"]
-    assert_restart_changes_nothing(sst, "periodic_io", "100000s", **options)
+    assert_restart_changes_nothing(sst, "periodic_io", period, **options)
 
 
 def test_centuries_on_every_engine(sst):

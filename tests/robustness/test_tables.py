@@ -179,7 +179,7 @@ def test_the_warnings_reach_the_user():
     table = saved(JOBS + "Total,300,200,200")
     run = simulate("periodic_io", apps=table, policy="fcfs", compare="none")
     assert "'Total' adds up" in run.results["warnings"][0]
-    assert "'Total' adds up" in orrery("schedule", "--apps", table).stderr
+    assert "'Total' adds up" in orrery("schedule", table).stderr
 
 
 @pytest.mark.parametrize("reader", [job_tables, layers, matrix, placement, wiring])

@@ -60,7 +60,7 @@ std::vector<Param> routingParams() {
           "threshold", "",
           "The lead in flits that a Valiant path needs; see bias. Unset, it is 0 for ugal-g. For "
           "the others it is the cost of the minimal path when its first link is busy but not "
-          "congested: a round trip of flits and a packet, up to half a buffer.")
+          "congested: a round trip of flits and a packet, or less in a small buffer.")
           .atLeast("-1e6")
           .needs(kAdaptive, adapts),
       Param::flag("weigh_by_hops", "on",

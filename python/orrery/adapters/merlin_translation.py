@@ -40,6 +40,7 @@ _ROUTER_ATTRIBUTES = (
 _MERLINS_VNS = 2
 _MERLINS_ADAPTIVE_THRESHOLD = 2.0
 _MOST_FLITS = 65535
+_UGAL_THRESHOLD = 32
 _USUAL_BUFFER = "16KiB"
 
 
@@ -155,6 +156,9 @@ def routing(topology: Any, ours: Mapping[str, object]) -> dict[str, object]:
             f"the topology's algorithm is '{name}', which Orrery lacks; choose from "
             f"{', '.join(_ROUTINGS)}, or give one of ours, as in Dragonfly(routing='par')"
         )
+    if name == "ugal" and ours.get("threshold") is None:
+        # Our default follows the size of packets, which only the study's endpoints know.
+        return {"routing": _ROUTINGS[name], "threshold": _UGAL_THRESHOLD}
     if name != "adaptive-local":
         return {"routing": _ROUTINGS[name]}
     # Merlin detours if the Valiant port has `factor` times the free credits of the minimal one.

@@ -190,7 +190,7 @@ def _root_may_run() -> bool:
 def _tracing() -> Iterator[Finding]:
     record = native.LIBRARY_DIR / "recorder-lacks"
     lacks = record.read_text().strip() if record.exists() else ""
-    libraries = " and ".join(recorders())
+    libraries = " and ".join(recorders()) if shutil.which("ldd") else "an MPI that ldd would name"
     for subject, file, needs, detail in (
         ("orrery record", "liborrery-record.so", lacks or "MPI and libdw", f" for {libraries}"),
         ("OTF2 import", "orrery-otf2", "OTF2 (libotf2-trace-dev on Debian)", ""),

@@ -42,7 +42,7 @@ def _python() -> str:
         return python
     for command in (native.LIBRARY_DIR.parents[1] / "bin/orrery", shutil.which("orrery")):
         if command and Path(command).is_file():
-            return Path(command).read_text().splitlines()[0].removeprefix("#!")
+            return Path(command).read_text().split()[0].removeprefix("#!")
     raise OrreryError("reading a Darshan log needs the orrery command; put it on PATH")
 
 

@@ -270,9 +270,10 @@ def _judge(activity: Activity) -> Finding:
     # Pauses of one bin come and go as the bursts drift across the bins, which looks like a period.
     if _typical(np.diff(busy) - 1) == 1:
         return too_coarse
-    shares = (_BACKGROUND, *_HEAVY_BACKGROUNDS)
-    fits = (_periodic_bursts(volumes, _above_background(volumes, share)) for share in shares)
-    found = next(fits)
+    louder = (_above_background(volumes, share) for share in _HEAVY_BACKGROUNDS)
+    floor = volumes[busy].min()
+    fits = (_periodic_bursts(volumes, bins) for bins in louder if volumes[bins].min() > 2 * floor)
+    found = _periodic_bursts(volumes, busy)
     if not found or not found[0].are_compact():
         found = next((fit for fit in fits if fit and fit[0].are_compact()), found)
     if found:

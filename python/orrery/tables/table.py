@@ -16,7 +16,7 @@ from orrery.tables.totals import without_totals
 from orrery.textfiles import read_lines
 
 _REMARK = re.compile(r"(?i)(note|comment|remark)s?\b")
-_FIGURE = re.compile(r"(?i)[-+.<>~]*\d|(y|n|yes|no|true|false)$")
+_FIGURE = re.compile(r"(?i)[-+.<>~]*\d|(yes|no|true|false)$")
 _NO_AMOUNT = re.compile(r"(?i)\b(id|idx|index|row|line|tag|comm|step|time|timestamp)$|^\W*$")
 _NO_UNIT = ("-", "count", "#")
 _MOST_ROWS_ABOVE_HEADER = 100
@@ -161,7 +161,8 @@ class Table:
         named = [column for column in self.columns if column.is_named_in(heading)]
         missing = [c for c in self.columns if not any(map(c.understands, header.cells))]
         are_units = all(map(self._is_unit, cells)) or "unit" in heading.lower()
-        if not any(map(_FIGURE.match, cells)) and not (cells and are_units):
+        are_flags = set(map(str.lower, cells)) <= {"y", "n"}
+        if not any(map(_FIGURE.match, cells)) and not (cells and (are_units or are_flags)):
             if not any(column in missing and column.name != "name" for column in named):
                 return None
         elif (found := next((c for c in self.columns if c.takes_any_heading), None)) and not (
