@@ -27,6 +27,15 @@ def test_a_system_that_is_never_run_is_refused(engine):
     assert "end it with system.run()" in refusal("run", "study.py", engine)
 
 
+def test_a_trial_run_does_not_count_as_the_scripts_own():
+    Path("study.py").write_text(
+        "from orrery import System, io_scheduler\n"
+        "jobs = [io_scheduler.Job('a', 90, 30e9, 300, instances=3)]\n"
+        "io_scheduler.Centre(System()).add_jobs(jobs)\n"
+    )
+    assert "end it with system.run()" in refusal("run", "study.py", "--engine=builtin")
+
+
 def test_plain_python_says_so_too_but_not_after_another_error():
     Path("study.py").write_text(FORGETFUL)
     assert "system.run()" in execute(sys.executable, "study.py", status=2, env=WITH_ORRERY).stderr

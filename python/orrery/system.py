@@ -143,10 +143,6 @@ class System:
         if isinstance(self.options, Options):
             self.options.refuse(needs, name)
 
-    def drop_idle(self) -> None:
-        """Leave out the parameters that have no effect, as the baseline of another system must."""
-        self._check(refuses=False)
-
     def _check(self, refuses: bool = True) -> dict[str, Any]:
         """Check every component, and return each element's parameters with their defaults.
 
@@ -211,6 +207,7 @@ class System:
 
     def recorder_params(self, out: str | Path | None = None) -> dict[str, str]:
         """Check every component, and return the parameters that describe the run directory."""
+        forgotten_run.note_run()
         own = (component.params for component in self.components.values())
         inputs.note_named(
             value for params in (*own, *self.shared_params.values()) for value in params.values()
@@ -231,9 +228,13 @@ class System:
             }
         )
 
-    def run_aside(self, recorder: Mapping[str, object]) -> None:
-        """Run now and in silence, as a trial for another system. Any engine would give the same."""
-        native.ask("run", request={**self._graph(), "recorder": recorder})
+    def run_aside(self, out: str) -> None:
+        """Run now and in silence, as a trial for another system. Any engine would give the same.
+
+        Parameters that have no effect here are left out.
+        """
+        self._check(refuses=False)
+        native.ask("run", request={**self._graph(), "recorder": {"out": out}})
 
     def run(self, out: str | Path | None = None) -> Path:
         """Run the system, and return its run directory.

@@ -184,7 +184,7 @@ def test_threads_ranks_and_restarts_take_the_same_paths(merlin):
     [
         ({"routing": "ugal-g"}, 2, "routing ugal-g reads every queue at once"),
         ({"routing": "ugal"}, 1, "routing is 'ugal'"),
-        ({"algorithm": "ugal"}, 1, "no parameter 'algorithm'; choose from shape"),
+        ({"algorithm": "ugal"}, 1, "no attribute 'algorithm'; choose from arrangement"),
     ],
 )
 def test_mistakes_get_one_line(merlin, params, threads, message):

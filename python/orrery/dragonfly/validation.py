@@ -97,9 +97,9 @@ def _under_a_shift(bench: Bench, shape: str, shift: int) -> Figure:
 
 def _beside_booksim(bench: Bench, case: dict[str, Any]) -> Iterator[Figure]:
     options = {name: case[name] for name in ("shape", "traffic", "cycles")} | _LIKE_BOOKSIM
-    options |= {"min": {"routing": "min"}, "ugal": {"routing": "ugal-l", **_BOOKSIM_UGAL}}[
-        case["routing"]
-    ]
+    options |= (
+        {"routing": "ugal-l", **_BOOKSIM_UGAL} if case["routing"] == "ugal" else {"routing": "min"}
+    )
     name = "{routing}, dfly({shape}), {traffic}".format(**options)
 
     def metric(name: str, load: float) -> float:

@@ -21,7 +21,31 @@ STUDY = {"library": "nccl1", "flop_rate": "8.8TFLOP/s"}
 
 
 #: The signed error of each figure that is published as a miss. docs/gpu_node.md has the causes.
-KNOWN_MISSES: dict[str, float] = {}
+KNOWN_MISSES = {
+    "Staged copy, 0 to 1 (GB/s)": -0.103,
+    "Staged copy, 0 and 1 both ways (GB/s)": -0.122,
+    "nccl2 reduce on 8 GPUs, error factor from 1 MiB": 0.119,
+    "nccl2 allgather on 8 GPUs, error factor from 1 MiB": 0.101,
+    "nccl2 allreduce of 1 GiB on 2 GPUs (GB/s)": -0.1,
+    "nccl2 allreduce of 1 GiB on 5 GPUs (GB/s)": 0.554,
+    "nccl1 broadcast of 8 B on 2 GPUs (us)": 0.278,
+    "nccl1 broadcast of 8 B on 4 GPUs (us)": 0.633,
+    "nccl2 broadcast of 8 B on 2 GPUs (us)": 0.891,
+    "nccl2 reduce of 8 B on 2 GPUs (us)": 0.676,
+    "nccl2 allgather of 8 B on 2 GPUs (us)": 0.734,
+    "nccl2 allgather of 8 B on 4 GPUs (us)": 0.3,
+    "nccl2 reducescatter of 8 B on 4 GPUs (us)": 0.3,
+    "A100, allreduce of 8 B on 2 GPUs (us)": 1.78,
+    "A100, allreduce of 1 MiB on 2 GPUs (us)": -0.426,
+    "A100, allreduce of 1 GiB on 2 GPUs (us)": -0.121,
+    "A100, allreduce of 8 B on 4 GPUs (us)": 1.232,
+    "A100, allreduce of 8 B on 8 GPUs (us)": 0.967,
+    "A100, allreduce of 1 MiB on 8 GPUs (us)": 0.62,
+    "Fewest GPUs that hold googlenet at batch 256": -0.5,
+    "Fewest GPUs that hold resnet/32 at batch 64": -0.5,
+    "DGX-1, AlexNet on 8 GPUs (iterations/s)": 0.295,
+    "GX8, AlexNet on 8 GPUs (iterations/s)": 0.852,
+}
 
 
 def figures(bench: Bench) -> Iterator[Figure]:

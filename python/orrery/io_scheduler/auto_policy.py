@@ -70,7 +70,7 @@ def _run(copies: Copies, work: JobSet, policies: Sequence[str]) -> _Trial:
     system = System(copies.system.options, copies.system.guest)
     replace(copies, system=system).add(work, [Copy(policy, policy) for policy in policies], False)
     with tempfile.TemporaryDirectory() as folder:
-        system.run_aside(system.recorder_params(folder))
+        system.run_aside(folder)
         run = Run(folder)
         rows = records(run.tables["io_policies"])
         is_estimate = copies.seeks_steady_state(work)

@@ -36,8 +36,8 @@ BYTES = {"b": 1.0, "byte": 1.0, "bytes": 1.0} | {
 def seconds_of(text: str) -> float | None:
     """A time with its unit, or as on a clock: 90min, 2 years, 1:30:00."""
     if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:\.\d*)?)", text):
-        parts = zip(clock.groups("0"), (_DAY, 3600, 60, 1), strict=True)
-        return sum(float(part) * seconds for part, seconds in parts)
+        fields = zip(clock.groups("0"), (_DAY, 3600, 60, 1), strict=True)
+        return sum(float(field) * seconds for field, seconds in fields)
     parts = re.fullmatch(r"(.*[\d.])\s*([^\W\d_]+)", text.strip())
     try:
         return float(parts[1]) * SECONDS[parts[2].lower()] if parts else None

@@ -27,12 +27,28 @@ _CONGESTED = {1: 0.064561, 2: 0.250105, 3: 0.439038, 4: 0.610826, 6: 0.621977, 1
 JUPITER_INTERFERENCE = 0.046
 # How far the paper's own model was from Jupiter, at the most.
 _MODEL_ERROR = 0.038
-# The quick part has every set with a miss among its rows.
+# The quick part has every set with a miss among its rows. The studies take too long for it.
 _QUICK_SETS = (1, 2, 3, 6, 10)
 _QUICK_CONGESTED = (1, 3, 4, 6)
 _QUICK_WHOLE_GRANTS = (3, 6)
 # The signed errors of the published misses. docs/io_scheduler.md gives their causes.
-_KNOWN_MISSES: dict[str, float] = {}
+_KNOWN_MISSES = {
+    "Set 1: PerSched's Dilation": -0.065,
+    "Set 1: best online SysEfficiency": 0.184,
+    "Set 1: best online Dilation": -0.156,
+    "Set 2: best online SysEfficiency": 0.08,
+    "Set 2: best online Dilation": -0.143,
+    "Set 3: best online SysEfficiency": 0.103,
+    "Set 3: best online Dilation": -0.165,
+    "Set 6: best online SysEfficiency": 0.074,
+    "Set 4: SysEfficiency on Jupiter with no scheduler": 0.041,
+    "Set 6: SysEfficiency on Jupiter with no scheduler": 0.273,
+    "Set 3: best online SysEfficiency, no partial grants": 0.071,
+    "Set 6: best online SysEfficiency, no partial grants": 0.074,
+    "Intrepid: PerSched's SysEfficiency over the best online one": -0.155,
+    "Mira: PerSched's SysEfficiency over the best online one": -0.26,
+    "Mira: PerSched's Dilation over the best online one": 0.342,
+}
 
 
 def _figure(

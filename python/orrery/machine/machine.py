@@ -208,9 +208,8 @@ class Machine:
 
 def metrics_of(system: System) -> dict[str, float]:
     """Run a system now, as a baseline for another."""
-    system.drop_idle()
     with tempfile.TemporaryDirectory() as folder:
-        system.run_aside({"out": folder})
+        system.run_aside(folder)
         return Run(folder).metrics
 
 
