@@ -8,6 +8,7 @@ sst sst-configs/merlin_routing.py -- --routing min
 from orrery import Config, dragonfly
 from orrery.adapters.merlin_monitor import watch
 from orrery.dragonfly.options import refuse_unused
+from orrery.options import tolerated
 from orrery.sst_graph import sst_module
 
 config = Config(__doc__)
@@ -15,7 +16,7 @@ dragonfly.add_options(config, ["topology", "routing", "faults"], shape="2,4,2,9"
 config.add_argument("--shift", type=int, default=8, metavar="N", help="In nodes. Default: 8.")
 config.add_argument("--offered-load", type=float, default=0.25, metavar="X", help="Default: 0.25.")
 options = config.parse()
-params = dragonfly.params_from(options)
+params = {k: v for k, v in dragonfly.params_from(options).items() if k not in tolerated()}
 refuse_unused(options, params)
 
 from orrery.adapters.merlin_routing import RoutedDragonfly  # noqa: E402 (--help needs no SST)

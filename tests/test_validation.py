@@ -102,7 +102,7 @@ def test_one_family_is_measured_again_and_an_interruption_is_resumed():
     stored.unlink()
     command = ["validate", "workload", "--write", "docs"]
     with subprocess.Popen([ORRERY, *command], stdout=subprocess.PIPE, text=True) as first:
-        next(line for line in first.stdout if "Linear broadcast" in line)
+        next(line for line in first.stdout if "Bandwidth for 4 MiB" in line)
         first.send_signal(signal.SIGKILL)
     assert not stored.exists()
 
@@ -112,10 +112,10 @@ def test_one_family_is_measured_again_and_an_interruption_is_resumed():
         results["metrics"]["runtime_s"] = 0.123
         path.write_text(json.dumps(results))
     rows = rows_of(orrery(*command, status=1).stdout)
-    assert [row["Ours"] for row in rows if "Linear" in row["Figure"]] == ["123"]
+    assert [row["Ours"] for row in rows if "Latency of 8" in row["Figure"]] == ["3,075"]
     assert len(json.loads(stored.read_text())["figures"]) == len(rows)
     page = Path("docs/validation.md").read_text()
-    assert "| 123 |" in page
+    assert "| 3,075 |" in page
     assert "BookSim 2" in page
     assert not Path("orrery-runs").exists()
 

@@ -74,8 +74,8 @@ Hardware::Link readLink(const Params& params, const Hardware& hardware, LinkClas
                      uint64_t{packet} * hardware.flit_bytes, "B");
   }
   // A buffer of less than a round trip starves its link, so that any queue is a reason to detour.
-  const double spare = std::max(link.buffer_flits - round_trip, 0.0);
-  link.busy_flits = static_cast<uint32_t>(std::min({busy, link.buffer_flits / 2.0, spare}));
+  if (link.buffer_flits >= round_trip)
+    link.busy_flits = static_cast<uint32_t>(std::min(busy, link.buffer_flits / 2.0));
   return link;
 }
 

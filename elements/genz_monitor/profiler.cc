@@ -60,12 +60,13 @@ bool Profiler::draw(const Caller& caller) {
   return (is_periodic_ ? rank.commands % one_in_ : rank.random.below(one_in_)) == 0;
 }
 
-void Profiler::report(Results& results) const {
-  const auto rank = chosen_ ? ranks_.find(static_cast<uint32_t>(chosen_->first)) : ranks_.end();
-  if (rank == ranks_.end() || static_cast<int64_t>(rank->second.commands) >= chosen_->second)
-    return;
-  results.warn(concat("sample_only tracked nothing, since rank ", rank->first, " gave only ",
-                      rank->second.commands, " commands."));
+void Profiler::report(Results& results, uint32_t rank) const {
+  if (!chosen_ || chosen_->first != rank) return;
+  const auto state = ranks_.find(rank);
+  const auto commands = static_cast<int64_t>(state == ranks_.end() ? 0 : state->second.commands);
+  if (commands >= chosen_->second) return;
+  results.warn(concat("sample_only tracked nothing, since rank ", rank, " gave only ", commands,
+                      " commands."));
 }
 
 Receipt Profiler::logSend(const Caller& caller, uint32_t peer, Role role, uint64_t bytes,

@@ -57,8 +57,8 @@ class Profiler {
   void noteDelivery(uint32_t node, Receipt& receipt);
   void logReceive(const Caller& caller, uint32_t peer, Role role, const Receipt& receipt);
 
-  /// Warns if the one chosen command never came.
-  void report(Results& results) const;
+  /// Warns if the one chosen command is this rank's, and never came.
+  void report(Results& results, uint32_t rank) const;
 
   void serialize(Archive& archive) { archive(nodes_, ranks_); }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // The element io_comparison.
 
+#include <cmath>
 #include <map>
 
 #include "core/element.h"
@@ -8,6 +9,9 @@
 
 namespace orrery::io {
 namespace {
+
+/// A smaller gain comes from the links' latency of one tick.
+double beyondRounding(double gain) { return std::abs(gain) < 1e-5 ? 0 : gain; }
 
 class Comparison final : public Model {
  public:
@@ -53,8 +57,8 @@ class Comparison final : public Model {
       };
       mean("_efficiency", best.efficiency);
       mean("_dilation", best.dilation);
-      mean("_efficiency_gain", subject.score.efficiency / best.efficiency - 1);
-      mean("_dilation_gain", 1 - subject.score.dilation / best.dilation);
+      mean("_efficiency_gain", beyondRounding(subject.score.efficiency / best.efficiency - 1));
+      mean("_dilation_gain", beyondRounding(1 - subject.score.dilation / best.dilation));
       mean("_headroom", subject.upper_bound / best.efficiency - 1);
     }
   }

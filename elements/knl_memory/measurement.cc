@@ -125,10 +125,11 @@ Accuracy Measurement::judge() const {
     return {is_steady ? std::min(errors->sampling, 1.0) : 0, true};
   }
   const double accesses = passes * setup_.accessesInPass();
-  // A cold pass that comes back to its lines gets faster as the caches fill.
+  // A cold pass that comes back to its lines gets faster as the MCDRAM cache fills.
   const Kernel::Shape& shape = setup_.kernel->shape();
   const bool revisits = !shape.sweeps || shape.gathers || shape.phase_steps > 1;
-  if (revisits && passes < 1 && !setup_.params.flag("warm")) return {1, false};
+  if (revisits && hasCache(setup_.params) && passes < 1 && !setup_.params.flag("warm"))
+    return {1, false};
   if (!errors || (passes < 1 && accesses < fewest_accesses_)) return {1, false};
 
   double bias = errors->tail;

@@ -123,9 +123,10 @@ Placement::Placement(const Params& params, const MemoryMap& map, const std::stri
   description_ =
       is_named ? "place_arrays has '" + array + "=" + name + "'" : "place is '" + name + "'";
   if (!policy.uses_ddr && map.flat_lines == 0) {
-    throw InputError(description_, ", but with memory '", params.text("memory"),
-                     "' and mcdram_capacity '", params.text("mcdram_capacity"),
-                     "' no MCDRAM can be allocated; use ddr, or flat or hybrid memory");
+    throw InputError(
+        description_, ", but with memory '", params.text("memory"), "' and mcdram_capacity '",
+        params.text("mcdram_capacity"), "' no MCDRAM can be allocated; use ddr, or ",
+        params.number("mcdram_capacity") == 0 ? "give mcdram_capacity" : "flat or hybrid memory");
   }
   if (params.has("bind_node")) {
     bind(params, map, name);

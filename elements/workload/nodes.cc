@@ -353,12 +353,12 @@ void Nodes::noteFinished() {
 }
 
 void Nodes::finish(Results& results) {
-  profiler_.report(results);
   const std::string prefix = concat("job", job_index_, "_");
   double end = 0;
   for (const Rank& rank : ranks_) {
     end = std::max(end, rank.report(results));
     rank.reportSplit(results, prefix);
+    profiler_.report(results, first_rank_ + rank.number());
     if (cut_short_) continue;
     const std::string job = job_.name.empty() ? "the job" : job_.name;
     if (rank.isCutShort()) {

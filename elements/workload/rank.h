@@ -78,6 +78,7 @@ class Rank {
   /// Of the call's time, `stalled` went on memory in a kernel, or on other ranks in a checkpoint.
   void served(Time stalled);
 
+  uint32_t number() const { return rank_; }
   bool isFinished() const { return finished_; }
   bool isCutShort() const { return program_.isCutShort(); }
   bool hasUnreceived() const { return !unexpected_.empty(); }

@@ -28,10 +28,13 @@ class Options(argparse.Namespace):
 
         ``needs`` completes the sentence "it needs ...".
         """
-        tolerated = os.environ.get(TOLERATED_VARIABLE, "").split()
         for name in names:
-            if name in self.given and name not in tolerated:
+            if name in self.given and name not in tolerated():
                 raise no_effect("--" + name.replace("_", "-"), needs)
+
+
+def tolerated() -> list[str]:
+    return os.environ.get(TOLERATED_VARIABLE, "").split()
 
 
 def no_effect(name: str, needs: str) -> InputError:

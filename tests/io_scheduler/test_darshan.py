@@ -109,7 +109,8 @@ def test_neither_a_part_nor_a_multiple_of_the_period_is_taken(writes, length, st
 
 
 CHECKPOINTS = [(100 * i + 90, 100 * i + 100, 1e9) for i in range(20)]
-SCATTERED = [(time, time + 0.5, 100) for time in np.random.default_rng(1).uniform(0, 1999, 20000)]
+TIMES = np.random.default_rng(1).uniform(0, 1999, 20000)
+SCATTERED = [(time, time + 0.5, 100, 1 + call % 1000) for call, time in enumerate(TIMES)]
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,7 @@ SCATTERED = [(time, time + 0.5, 100) for time in np.random.default_rng(1).unifor
         ([(i, i + 1e-3, 1e6) for i in range(2000)], 90, 1.1e9),
         ([(i + 20, i + 25, 1e9) for i in range(0, 2000, 100)], 85, 2e9),
         (SCATTERED, 90, 1e9),
+        ([(i + 60, i + 90, 1e3) for i in range(0, 2000, 100)], 60, 1e9),
         ([(0, 60, 10e9)], 90, 1e9),
         ([(0, 60, 100e9)], 90, 1e9),
     ],

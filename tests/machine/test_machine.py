@@ -236,6 +236,18 @@ def test_a_users_preset_starts_from_a_named_machine(preset, named):
     assert f"based on the preset {named}" in Machine(System(), [job], preset).headline()[0]
 
 
+def test_a_users_preset_keeps_its_own_values():
+    job = MpiJob(skeleton(halo, 8, iterations=1))
+    slow = Preset("Mine", "knl", {"host_bandwidth": "0.1GB/s"})
+    mine, theirs = (run_machine(job, preset=one).metrics["runtime_s"] for one in (slow, "cori"))
+    assert mine > 2 * theirs
+
+
+def test_ranks_that_share_a_node_use_the_machines_copy_latency():
+    job = MpiJob(skeleton(halo, 8, iterations=1), ranks_per_node=4)
+    assert run_machine(job, mpi={"copy_latency": "10ms"}).metrics["runtime_s"] > 0.01
+
+
 def test_arguments_that_no_job_would_use_are_refused():
     trace = skeleton(halo, 2)
     for name, arguments in {

@@ -161,7 +161,7 @@ def test_text_reads_the_same_however_it_was_saved(name):
         ("1;1.250", "number", 1.25),
         ("1 1'250.5", "number", 1250.5),
         ("1 1,250", "number", "ambiguous"),
-        ("1,5\t1.250", "number", "ambiguous beside decimal commas"),
+        ("1,5\t1.250", "number", "ambiguous where commas may be decimal"),
         ("1;1,250,5", "number", "must be a number"),
         ("1 4,096", "count", 4096),
         ("1 4.000", "count", 4),

@@ -133,13 +133,27 @@ def test_subtotals_are_left_out():
     assert names(text) == list("ABCD")
 
 
+def test_summaries_are_found_wherever_they_stand():
+    for rows in ("Average,150,100,100\nMax,200,100,100", "Sum of jobs,300,200,100"):
+        assert "looks like a summary" in refused(read_jobs, JOBS + rows)
+    assert names(JOBS + ",300,200,200") == ["A", "B"]
+
+
+def test_starts_may_be_dates():
+    text = "compute,volume,nodes,Submit\n1,1,1,2026-01-05T10:00:00\n1,1,1,2026-01-06 10:30\n"
+    first, second = read_jobs(saved(text))
+    assert second.start_s - first.start_s == 24.5 * 3600
+
+
 def test_one_coincidence_makes_no_total():
     assert names(JOBS + "prefix_sum,77,33,200") == ["A", "B", "prefix_sum"]
 
 
 def test_row_numbers_and_tags_are_no_weights():
     assert flows(saved(",src,dst\n0,0,8\n1,1,20\n")) == "0 8 1.0;1 20 1.0"
-    assert "'tag' is not understood" in refused(flows, "src,dst,tag\n0,8,0\n1,20,7\n")
+    for heading in ("tag", "time (us)"):
+        assert "is not understood" in refused(flows, f"src,dst,{heading}\n0,8,0\n1,20,7\n")
+    assert flows(saved("src,dst,bytes/step\n0,8,5\n")) == "0 8 5.0"
 
 
 @pytest.mark.parametrize(
@@ -148,6 +162,7 @@ def test_row_numbers_and_tags_are_no_weights():
         ("my big job 100 100 100\nB 200 100 100\nC 200 100 100\n", "line 1: there are 6 cells"),
         ("compute,volume,processors,unit\n1,1,1,TB\n", "'unit' is not understood"),
         ("compute,volume,processors,submit date\n1,1,1,Jan 5\n", "'date' in it"),
+        ("compute;volume;processors\n100;1.500;100\n", "'1.500' is ambiguous"),
         (",min,TB,\n" + JOBS, "line 1: these units belong"),
     ],
 )

@@ -84,14 +84,17 @@ std::optional<Column> columnNamed(std::string_view heading) {
   return found == known.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// Two known headings suffice, so that one that is not known is refused and not dropped.
+/// A line that names some address and one known column is a header too, so that its unknown
+/// headings are refused and not dropped.
 bool isHeader(const Fields& fields) {
   if (isOperation(fields[0]) || isNumber(fields[0])) return false;
-  size_t known = 0;
-  for (const std::string_view field : fields) {
-    if (const auto column = columnNamed(field)) known += column == Column::Address ? 2 : 1;
-  }
-  return known >= 2 || (columnNamed(fields[0]) == Column::Operation && fields.size() <= 4);
+  const auto any = [&](const auto& test) {
+    return std::any_of(fields.begin(), fields.end(), test);
+  };
+  return any([](std::string_view field) { return columnNamed(field).has_value(); }) &&
+         any([](std::string_view field) {
+           return lowercase(field).find("addr") != std::string::npos;
+         });
 }
 
 Columns parseHeader(const Fields& fields) {

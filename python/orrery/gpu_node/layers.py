@@ -64,9 +64,8 @@ def read_layers(path: str | Path) -> list[Layer]:
     for record in TABLE.read(path):
         if not {"flop", "mac"} & set(record.places):
             raise InputError(f"{path} has no column named 'flop' or 'macs'")
-        if {"flop", "mac"} <= set(record.places) and not math.isclose(
-            _count(record, "flop"), 2 * _count(record, "mac"), rel_tol=0.01
-        ):
+        macs = _count(record, "mac") if "flop" in record.places and record.text("mac") else 0
+        if macs and not math.isclose(_count(record, "flop"), 2 * macs, rel_tol=0.01):
             raise record.row.error("flop is not twice mac; remove one of the two columns")
         before = layers[-1].activations if layers else 0
         layers.append(

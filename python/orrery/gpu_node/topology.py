@@ -43,9 +43,7 @@ class _Row:
 
     @property
     def affinity(self) -> str | None:
-        """The first range of CPUs near the GPU, if the row gives any and in one NUMA node."""
-        if any(re.fullmatch(r"0-[1-7]", word) for word in self.rest[1:]):
-            return None
+        """The first range of CPUs near the GPU, if the row gives any."""
         return self.rest[0] if self.rest and self.rest[0][0].isdigit() else None
 
 
@@ -193,9 +191,12 @@ def _pcie_paths(path: str | Path, rows: Sequence[_Row]) -> tuple[tuple[int, ...]
 
     # SYS also lies between the host bridges of one socket, so the affinity overrules it. But an
     # affinity that is the same for all may be only the CPUs that the process was allowed. It is not
-    # believed if the matrix has other labels for paths within a socket, or says SOC.
+    # believed if the matrix has other labels for paths within a socket, says SOC, or gives
+    # the GPUs several NUMA nodes.
     labels = {label for row in rows for label in row.labels}
-    is_believed = len({row.affinity for row in rows}) > 1 or not labels & {"PHB", "NODE", "SOC"}
+    spans_nodes = any(re.fullmatch(r"0-[1-7]", word) for word in rows[0].rest[1:])
+    is_doubted = spans_nodes or labels & {"PHB", "NODE", "SOC"}
+    is_believed = len({row.affinity for row in rows}) > 1 or not is_doubted
     sockets: list[frozenset[int]] = []
     for group in dict.fromkeys(_groups(rows, _SOCKET)):
         for a, _ in apart(group, group):

@@ -152,6 +152,15 @@ class Centre:
                 raise job.error(
                     f"it starts {job.start_s:g} s after the first, so --duration must be longer"
                 )
+            rate = min(
+                self._layout["bandwidth"], job.processors * self._layout["processor_bandwidth"]
+            )
+            if job.logged_transfer_s and job.volume_bytes / rate > 2 * job.logged_transfer_s:
+                self._system.warn(
+                    f"Job {job.name} took {job.logged_transfer_s:.3g} s for an instance's I/O in its "
+                    f"log, but needs {job.volume_bytes / rate:.3g} s alone on this platform. If that "
+                    "is not meant, set --processor-bandwidth and --bandwidth."
+                )
         for before, job in pairwise(sorted(work.jobs, key=lambda job: job.start_s)):
             if job.start_s - before.start_s > _DECADE_S:
                 self._system.warn(
@@ -230,6 +239,8 @@ class Centre:
         ]
         if self._copies.seeks_steady_state(work):
             lines.append(_INTERVALS_LINE)
+        elif work.has_endless and not work.duration:
+            lines.append("  Endless jobs are measured until the counted ones have left")
         held, processors = sum(job.processors for job in jobs), self._layout["processors"]
         if held > processors * (1 + 1e-9):
             lines.append(_WAIT_LINE)
@@ -243,7 +254,9 @@ class Centre:
         elif self.kinds[self._behaviour(self._chosen)] == "periodic":
             lines.append(_PATTERN_LINE)
         lines += self._rival_lines()
-        if any(job.instances and (self._jitters() or not job.periodic) for job in jobs):
+        all_end = not work.duration and not self._copies.seeks_steady_state(work)
+        ending = [job for job in jobs if job.instances or all_end]
+        if any(self._jitters() or not job.periodic for job in ending):
             lines.append("  Jobs that end are one random draw; orrery sweep shows their spread")
         if self._first_start_s:
             lines.append(f"  Time starts at the first job's {readable(self._first_start_s)} s")
@@ -267,8 +280,10 @@ class Centre:
         return lines
 
     def _rival_lines(self) -> list[str]:
+        online = sum(self.kinds[rival] == "online" for rival in self._rivals)
         return [
             _RIVAL_LINE.format(title=title, kind=kind)
+            + ", each by the policy that is best at it" * (kind == "online" and online > 1)
             for kind, title in (("none", "No scheduler"), ("online", "Best online"))
             if kind in map(self.kinds.get, self._rivals)
         ]

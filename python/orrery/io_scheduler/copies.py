@@ -20,7 +20,6 @@ _FIXED_COST = 8
 # within a range of its longest cycle. The larger cost is the cap.
 _LEAST_COST, _MOST_COST = 6e5, 1e7
 _LEAST_CYCLES = (32, 2000)
-_WARM_UP_CYCLES = 8
 
 
 def only(params: Mapping[str, Any], element: str) -> dict[str, Any]:
@@ -134,13 +133,12 @@ class Copies:
         ]
 
     def seeks_steady_state(self, work: JobSet) -> bool:
-        """Counted jobs that leave early are part of the warm-up. Others set the run's length."""
+        """A counted job that stays only briefly is part of the warm-up. Others set the length."""
         if work.duration or not work.has_endless:
             return False
         jobs = list(zip(work.jobs, self._cycles(work.jobs), strict=True))
-        ends = [job.start_s + job.instances * cycle for job, cycle in jobs if job.instances]
-        warm = [job.start_s + _WARM_UP_CYCLES * cycle for job, cycle in jobs if not job.instances]
-        return max(ends, default=0) < min(warm)
+        stay = max((job.instances * cycle for job, cycle in jobs if job.instances), default=0)
+        return stay < _LEAST_CYCLES[0] * max(cycle for job, cycle in jobs if not job.instances)
 
     def _cycles(self, jobs: Sequence[Job]) -> list[float]:
         return list(ask("layout", [jobs], only(self.params, "io_scheduler"))["cycles"][0])

@@ -88,4 +88,5 @@ def read_job(path: str | Path) -> Job:
         periodic=found["verdict"] == PERIODIC,
         source=str(path),
         note=summary(found),
+        logged_transfer_s=found["period_s"] and found["period_s"] - found["compute_s"],
     )

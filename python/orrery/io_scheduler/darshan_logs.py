@@ -41,13 +41,13 @@ def _traced(report: Any) -> Reading | None:
             used.append(module)
     writes, reads = (
         [
-            (segment["start_time"], segment["end_time"], segment["length"])
+            (segment["start_time"], segment["end_time"], segment["length"], record["rank"])
             for record in records
             for segment in record[f"{operation}_segments"]
         ]
         for operation in _OPERATIONS
     )
-    duration = max((end for _, end, _ in writes + reads), default=0)
+    duration = max((end for _, end, _, _ in writes + reads), default=0)
     if not duration > 0:
         return None
     source = " and, for other files, ".join(used)

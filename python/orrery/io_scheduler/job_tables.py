@@ -2,6 +2,8 @@
 """Reads jobs from a table, or from a Darshan log."""
 
 import math
+import re
+from datetime import datetime, timezone
 from pathlib import Path
 
 from orrery.errors import InputError
@@ -54,6 +56,10 @@ def read_jobs(path: str | Path) -> list[Job]:
 def _job(record: Record, number: int) -> Job:
     def amount(name: str) -> float:
         text = record.text(name)
+        if name == "start" and re.match(r"\d{4}-\d\d-\d\d", text):
+            return _unix_time(record, text)
+        if re.fullmatch(r"\d+:\d\d", text):
+            raise record.row.error(f"{name} '{text}' is ambiguous; write it as H:MM:SS")
         on_clock = seconds_of(text) if ":" in text and name != "volume" else None
         value = record.number(name) if on_clock is None else on_clock
         if not 0 <= value < math.inf or (value == 0 and name != "start"):
@@ -74,3 +80,12 @@ def _job(record: Record, number: int) -> Job:
         _FLAGS[periodic.lower()],
         f"{record.row.path}, line {record.row.line}",
     )
+
+
+def _unix_time(record: Record, text: str) -> float:
+    """A date with no zone is taken as UTC, since only the differences count."""
+    try:
+        date = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise record.row.error(f"start '{text}' is no date: {error}") from None
+    return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()

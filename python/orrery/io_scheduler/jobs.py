@@ -36,6 +36,8 @@ class Job:
     source: str = ""
     #: What the user should know about how it was read.
     note: str = ""
+    #: How long an instance's I/O took in the log that the job comes from.
+    logged_transfer_s: float | None = None
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.source or 'job ' + self.name}: {message}")

@@ -66,16 +66,15 @@ class Finding:
     volume_bytes: float | None = None
 
 
-def activity_of(transfers: Sequence[tuple[float, float, float]], duration: float) -> Activity:
-    """Spreads each transfer (start, end, bytes) evenly over the bins that it touches."""
-    starts, ends, sizes = np.array(sorted(transfers), dtype=float).reshape(-1, 3).T
+def activity_of(transfers: Sequence[tuple[float, ...]], duration: float) -> Activity:
+    """Spreads each transfer (start, end, bytes, and perhaps rank) over the bins that it touches."""
+    rows = sorted((*transfer, 0)[:4] for transfer in transfers)
+    starts, ends, sizes, ranks = np.array(rows, dtype=float).reshape(-1, 4).T
     ends = np.maximum(starts, ends)
-    # One huge call must not make all others background.
-    weights = np.minimum(sizes, _BACKGROUND * sizes.sum())
-    blocking = _above_background(weights) if sizes.any() else np.arange(len(sizes))
-    # Each call is cut to the part that no earlier call covers.
-    highs = np.maximum.accumulate(ends[blocking])
-    lows = np.maximum(starts[blocking], np.append(0, highs)[:-1])
+    large = (
+        _above_background(sizes, _HEAVY_BACKGROUNDS[-1]) if sizes.any() else np.arange(len(rows))
+    )
+    lows, highs = _union(starts[large], ends[large])
     pause = _typical(lows[1:] - highs[:-1]) or duration
     count = int(np.clip(_BINS_IN_A_PAUSE * duration / pause, _LEAST_BINS, _MOST_BINS))
     width = duration / count
@@ -85,11 +84,23 @@ def activity_of(transfers: Sequence[tuple[float, float, float]], duration: float
     steps = np.bincount(first, shares, count + 1) - np.bincount(last + 1, shares, count + 1)
     volumes = np.maximum(np.cumsum(steps[:-1], dtype=float), 0)
 
+    # Ranks wait for each other's large calls, but not for small ones, which would add up to all
+    # of the time in a large job. The rank that waits longest stands for those.
+    _, members = np.unique(ranks, return_inverse=True)
+    slowest = np.bincount(members, ends - starts, 1).argmax()
+    blocking = np.union1d(large, np.flatnonzero(members == slowest))
+    lows, highs = _union(starts[blocking], ends[blocking])
     covered = np.cumsum(highs - lows)
     times = np.append(0, np.column_stack([lows, highs]))
     totals = np.append(0, np.column_stack([covered - (highs - lows), covered]))
     blocked = np.diff(np.interp(np.arange(count + 1) * width, times, totals)) / width
     return Activity(volumes, width, blocked)
+
+
+def _union(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    """Cuts each call, in the order of their starts, to the part that no earlier call covers."""
+    highs = np.maximum.accumulate(ends)
+    return np.maximum(starts, np.append(0, highs)[:-1]), highs
 
 
 def _typical(pauses: NDArray[Any]) -> float:
@@ -268,7 +279,8 @@ def _judge(activity: Activity) -> Finding:
     busy = _above_background(volumes)
     too_coarse = Finding(NOT_ENOUGH_DATA, f"bins of {width:.4g} s are too coarse for its bursts")
     # Pauses of one bin come and go as the bursts drift across the bins, which looks like a period.
-    if _typical(np.diff(busy) - 1) == 1:
+    pauses = np.flatnonzero(np.diff(busy) > 1)
+    if _typical(np.diff(busy) - 1) == 1 and len(set(np.diff(pauses))) > 1:
         return too_coarse
     louder = (_above_background(volumes, share) for share in _HEAVY_BACKGROUNDS)
     floor = volumes[busy].min()

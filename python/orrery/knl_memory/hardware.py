@@ -71,6 +71,8 @@ class Hardware:
         params = {**PARTS[name], **topology.params}
         if not lstopo:
             return cls(name, params, "", [])
+        if "ddr_capacity" not in topology.params and "cluster" in PARTS[name]:
+            params["cluster"] = PARTS[name]["cluster"]  # A file with no memory shows no NUMA nodes.
         if not part:  # A preset's pages are those of the system that was measured.
             params.pop("page_size", None)
         clauses = list(topology.warnings)
@@ -83,7 +85,7 @@ class Hardware:
             params |= {f"ddr_{key}": setting(params, f"mcdram_{key}") for key in _TIER_SETTINGS}
             rates += ", and its MCDRAM's for the main memory"
         if not part and not topology.part:
-            clauses.append(f"it gives no rates, so the figures rest on {rates}")
+            clauses.append(f"it gives no rates, so those that you do not give are {rates}")
         file = Path(lstopo).name
         return cls(name, params, f"{file}, with {rates}", [f"{file}: {c}." for c in clauses])
 

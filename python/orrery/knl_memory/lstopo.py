@@ -20,7 +20,7 @@ _INSTRUCTION_CACHE = "2"
 _KNL_MODELS = {("6", "87"), ("6", "133")}
 _FUJITSU = "0x46"
 #: The parts, by what the CPU's name holds.
-_PART_NAMES = {"CPU 7250": "7250", "CPU 7230": "7230", "CPU 7210": "7210"}
+_PART_NAMES = {"CPU 7250": "7250", "CPU 7230": "7230", "CPU 7210": "7210", "2650L v4": "broadwell"}
 # The limits of orrery.knl_node: the memory behind a cache, over that cache, and a cache's ways.
 _MOST_TAGS = 127
 _MOST_WAYS = 64

@@ -76,6 +76,10 @@ class Job(ABC):
     @abstractmethod
     def node_count(self) -> int: ...
 
+    def nodes_of_ranks(self, nodes: Sequence[int]) -> Sequence[int]:
+        """Each rank's node, given the job's."""
+        return nodes
+
     def uses_network(self) -> bool:
         """Whether it sends packets, apart from those of checkpoints."""
         return True

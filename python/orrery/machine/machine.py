@@ -110,7 +110,9 @@ class Machine:
         self.nodes = allocate(jobs, self.names, self.kinds, placement or "linear", system.seed)
         with_ranks = [i for i, job in enumerate(self._outlines) if job.programs or job.folder]
         traces = [self._outlines[index] for index in with_ranks]
-        refuse_unused(system, traces, [self.nodes[index] for index in with_ranks], self._mpi)
+        refuse_unused(
+            system, traces, [jobs[i].nodes_of_ranks(self.nodes[i]) for i in with_ranks], self._mpi
+        )
         self._alone = {
             index: self._run_alone(system, index)
             for index, job in enumerate(jobs)

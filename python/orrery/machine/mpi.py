@@ -57,8 +57,11 @@ class MpiJob(Job):
     def outline(self) -> Trace:
         return self.trace
 
+    def nodes_of_ranks(self, nodes: Sequence[int]) -> Sequence[int]:
+        return [nodes[rank // self.ranks_per_node] for rank in range(self.trace.ranks)]
+
     def attach(self, allocation: Allocation) -> list[Hosted]:
-        nodes = [allocation.nodes[rank // self.ranks_per_node] for rank in range(self.trace.ranks)]
+        nodes = self.nodes_of_ranks(allocation.nodes)
         params = {
             **allocation.mpi,
             "traffic_class": self.traffic_class,

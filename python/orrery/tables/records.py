@@ -37,7 +37,9 @@ class Record:
         parts = NUMBER_AND_UNIT.fullmatch(text)
         digits, unit = parts.groups() if parts else (text, "")
         if unit and not place.column.has_unit(unit):
-            raise self.row.error(f"{name} '{text}' has the unit '{unit}', which {name} cannot have")
+            raise self.row.error(
+                f"{name} '{text}' has the unit '{unit}', but docs/tables.md lists others"
+            )
         return self.row.number(digits, name) * place.column.units[(unit or place.unit).lower()]
 
     def count(self, name: str, least: int = 0) -> int:

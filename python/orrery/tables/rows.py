@@ -40,7 +40,9 @@ class Row:
         if self.separator != ";" and re.fullmatch(_THREE_DECIMALS % ",", text):
             raise self.error(f"{what} '{text}' is ambiguous; write it without a comma")
         if self.decimal_commas and re.fullmatch(_THREE_DECIMALS % r"\.", text):
-            raise self.error(f"{what} '{text}' is ambiguous beside decimal commas; drop its point")
+            raise self.error(
+                f"{what} '{text}' is ambiguous where commas may be decimal; drop its point"
+            )
         grouped = _GROUPED.fullmatch(text)
         try:
             value = float((text.replace(grouped[1], "") if grouped else text).replace(",", "."))
@@ -93,7 +95,9 @@ def split_rows(path: str | Path, lines: Sequence[str]) -> list[Row]:
     plain = {line: cells for line, cells in found.items() if not texts[line - 1].startswith("#")}
     margin = min((next(i for i, c in enumerate(row) if c) for row in plain.values()), default=0)
     decimal = re.compile(r"\d+,\d" if separator == ";" else r"\d+,(?!\d{3}\b)\d")
-    commas = any(decimal.match(cell) for cells in plain.values() for cell in cells)
+    every = [cell for cells in plain.values() for cell in cells]
+    points = any(re.match(r"0\.\d|\d+\.(?!\d{3}\b)\d", cell) for cell in every)
+    commas = any(map(decimal.match, every)) or (separator == ";" and not points)
     return [
         Row(
             str(path), line, cells[margin * (line in plain) :], separator, commas, line not in plain

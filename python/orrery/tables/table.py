@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from orrery import inputs
@@ -17,7 +17,10 @@ from orrery.textfiles import read_lines
 
 _REMARK = re.compile(r"(?i)(note|comment|remark)s?\b")
 _FIGURE = re.compile(r"(?i)[-+.<>~]*\d|(yes|no|true|false)$")
-_NO_AMOUNT = re.compile(r"(?i)\b(id|idx|index|row|line|tag|comm|step|time|timestamp)$|^\W*$")
+_NO_AMOUNT = re.compile(
+    r"(?i)(?<!per )(?<!/ )\b((flow)?id|idx|index|row|line|no|unnamed|tag|step|start|time|timestamp"
+    r"|latency|duration)\b|^\W*$"
+)
 _NO_UNIT = ("-", "count", "#")
 _MOST_ROWS_ABOVE_HEADER = 100
 
@@ -68,7 +71,7 @@ class Table:
         def could_be_header(row: Row) -> bool:
             named = self.columns_named(row)
             if row.is_marked:
-                fits = len(row.cells) == width or (len(row.cells) > width and row.separator != " ")
+                fits = len(row.cells) == width or len(row.cells) == named > width
                 return is_above(row) and fits and named >= min(2, width)
             ends_titles = [row] == titles[-1:] and len(row.cells) == width
             return named >= 2 or (ends_titles and (named > 0 or row.separator != " "))
@@ -160,15 +163,19 @@ class Table:
             return found
         named = [column for column in self.columns if column.is_named_in(heading)]
         missing = [c for c in self.columns if not any(map(c.understands, header.cells))]
-        are_units = all(map(self._is_unit, cells)) or "unit" in heading.lower()
+        are_units = heading.lower() == "unit" or all(len(c) > 1 and self._is_unit(c) for c in cells)
         are_flags = set(map(str.lower, cells)) <= {"y", "n"}
         if not any(map(_FIGURE.match, cells)) and not (cells and (are_units or are_flags)):
-            if not any(column in missing and column.name != "name" for column in named):
+            has_digits = any(map(str.isdigit, "".join(cells)))
+            if not any(
+                c in missing and not c.is_text and (c.required or has_digits) for c in named
+            ):
                 return None
         elif (found := next((c for c in self.columns if c.takes_any_heading), None)) and not (
-            are_units
+            heading.lower() == "unit"
             or any(c.required for c in missing)
             or _NO_AMOUNT.search(" ".join(words_of(heading)))
+            or (cells[0] == "0" and _are_row_numbers(cells))
         ):
             return found
         if column := min(named, key=lambda one: len(one.unknown_words(heading)), default=None):
@@ -237,7 +244,8 @@ def _are_row_numbers(cells: Sequence[str]) -> bool:
 def _check_titles(titles: Sequence[Row], first: Row) -> None:
     """Above a table with no header, a damaged row or unknown headings could pass for a title."""
     for row in titles:
-        if sum(bool(re.match(r"\d(?!.* [A-Za-z])", cell)) for cell in row.cells) >= 2:
+        numbers = [bool(re.match(r"\d(?!.* [A-Za-z])", cell)) for cell in row.cells]
+        if any(map(all, pairwise(numbers))):
             raise row.error(
                 f"there are {len(row.cells)} cells, but the table has {len(first.cells)}"
             )

@@ -13,8 +13,8 @@ from orrery.tables.records import Record
 
 _SUM = re.compile(r"(?i)\b((sub)?totals?|sum)\b")
 #: "total-energy" may be a job, but "climate total" and "Trainable params" are summaries.
-_SUMMARY = re.compile(r"(?i)(?<![\w-])(sub-?)?totals?(?![\w-])|\bparams:?$")
-_AVERAGE = re.compile(r"(?i)(average|avg|mean|median):?")
+_SUMMARY = re.compile(r"(?i)(?<![\w-])(sub-?|grand_)?totals?(?![\w-])|trainable params|^median$")
+_AVERAGE = re.compile(r"(?i)(average|avg|mean):?")
 _ROUNDING, _NEARLY = 1e-3, 0.1
 
 Numbers = Mapping[str, float]
@@ -22,26 +22,45 @@ Numbers = Mapping[str, float]
 
 def without_totals(records: Sequence[Record]) -> list[Record]:
     """Leave out a row that is called a total and adds up. Never take one for data unannounced."""
+    numbers = list(map(_numbers, records))
+    whole = _sum(numbers)
+    are_named = all(record.text("name") for record in records[:-1])
     kept: list[Record] = []
-    sums: dict[str, float] = defaultdict(float)
-    since_subtotal: dict[str, float] = defaultdict(float)
-    for record in records:
-        name, own = record.text("name"), _numbers(record)
+    above, since_subtotal = _sum([]), _sum([])
+    for record, own in zip(records, numbers, strict=True):
+        name, is_last = record.text("name"), record is records[-1]
         where = f"{record.row.path}, line {record.row.line}"
-        if _SUM.search(name.replace("_", " ")) and (_near(own, sums) or _near(own, since_subtotal)):
+        is_sum = _SUM.search(name.replace("_", " ")) or (not name and are_named and len(kept) > 1)
+        if is_sum and (_near(own, above) or _near(own, since_subtotal)):
             inputs.warn(f"{where}: '{name}' adds up the rows above it, and is left out")
             since_subtotal.clear()
             continue
-        ends_table = record is records[-1] and len(kept) > 1
-        if _SUMMARY.search(name) or (ends_table and _summarizes(record, kept, sums)):
+        others = {column: whole[column] - value for column, value in own.items()}
+        # A layer may be called "sum" or "average", so the numbers must fit the name too.
+        nearly = sum(_near({column: value}, above, _NEARLY) for column, value in own.items())
+        is_bare_sum = is_last and name.lower().rstrip(":") == "sum"
+        is_average = _AVERAGE.fullmatch(name) and any(
+            count > 1 and _near({c: value * count for c, value in own.items()}, sums, _NEARLY)
+            for count, sums in ((len(kept), above), (len(records) - 1, others))
+        )
+        is_partial_sum = name and is_sum and len(kept) > 1 and nearly >= (1 if is_bare_sum else 2)
+        if _SUMMARY.search(name) or is_average or is_partial_sum:
             raise record.row.error(f"'{name}' looks like a summary; remove the row, or rename it")
-        if ends_table and len(own) > 2 and _near(own, sums):
-            inputs.warn(f"{where} is read as data, although it adds up the rows above it")
+        if (is_last or not kept) and len(records) > 2 and len(own) > 2 and _near(own, others):
+            inputs.warn(f"{where} is read as data, although it adds up the other rows")
         kept.append(record)
         for column, value in own.items():
-            sums[column] += value
+            above[column] += value
             since_subtotal[column] += value
     return kept
+
+
+def _sum(rows: Sequence[Numbers]) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
+    for row in rows:
+        for column, value in row.items():
+            sums[column] += value
+    return sums
 
 
 def _numbers(record: Record) -> Numbers:
@@ -56,15 +75,3 @@ def _numbers(record: Record) -> Numbers:
 
 def _near(own: Numbers, sums: Numbers, tolerance: float = _ROUNDING) -> bool:
     return bool(own) and all(math.isclose(own[n], sums[n], rel_tol=tolerance) for n in own)
-
-
-def _summarizes(last: Record, above: Sequence[Record], sums: Numbers) -> bool:
-    """A layer may be called "sum" or "average", so the numbers must fit the name too."""
-    name, own = last.text("name"), _numbers(last)
-    if not _AVERAGE.fullmatch(name):
-        return name.lower().rstrip(":") == "sum" and any(
-            _near({column: value}, sums, _NEARLY) for column, value in own.items()
-        )
-    rows = [_numbers(record) for record in above]
-    columns = {column: [row.get(column, 0) for row in rows] for column in sums}
-    return all(column in own and min(v) <= own[column] <= max(v) for column, v in columns.items())

@@ -14,7 +14,7 @@ _DAINT = "Piz Daint (De Sensi et al.)"
 #: One-way times in microseconds between nodes in different racks, by bytes: the least of 1,000
 #: samples, from github.com/DanieleDeSensi/cloud_noise_data. No parameter was set from them.
 _DAINT_US = {8: 1.311, 1 << 10: 1.788, 1 << 13: 4.8875, 1 << 16: 11.563, 1 << 20: 126.719}
-_KNOWN_MISSES: dict[int, float] = {8: 0.339, 1 << 10: 0.103, 1 << 13: -0.405, 1 << 20: -0.145}
+_KNOWN_MISSES: dict[int, float] = {8: 0.339, 1 << 10: 0.103, 1 << 13: -0.409, 1 << 20: -0.146}
 _ROUNDS = 20
 
 
