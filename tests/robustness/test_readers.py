@@ -158,7 +158,7 @@ def test_text_reads_the_same_however_it_was_saved(name):
         ("1;1.250,5", "number", 1250.5),
         ("1;1.250.000", "number", 1250000),
         ("1;1,250", "number", 1.25),
-        ("1;1.250", "number", 1.25),
+        ("1.5;1.250", "number", 1.25),
         ("1 1'250.5", "number", 1250.5),
         ("1 1,250", "number", "ambiguous"),
         ("1,5\t1.250", "number", "ambiguous where commas may be decimal"),

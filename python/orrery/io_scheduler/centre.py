@@ -157,9 +157,9 @@ class Centre:
             )
             if job.logged_transfer_s and job.volume_bytes / rate > 2 * job.logged_transfer_s:
                 self._system.warn(
-                    f"Job {job.name} took {job.logged_transfer_s:.3g} s for an instance's I/O in its "
-                    f"log, but needs {job.volume_bytes / rate:.3g} s alone on this platform. If that "
-                    "is not meant, set --processor-bandwidth and --bandwidth."
+                    f"Job {job.name} took {job.logged_transfer_s:.3g} s for an instance's I/O in "
+                    f"its log, but needs {job.volume_bytes / rate:.3g} s alone on this platform. "
+                    "If that is not meant, set --processor-bandwidth and --bandwidth."
                 )
         for before, job in pairwise(sorted(work.jobs, key=lambda job: job.start_s)):
             if job.start_s - before.start_s > _DECADE_S:
