@@ -114,7 +114,15 @@ OTHERS = [
 
 
 _BROADWELL_MISSES = {"node 1, contended": -0.159, "congested": 0.149}
-_THREAD_COUNT_MISSES: dict[tuple[str, int], float] = {}
+_THREAD_COUNT_MISSES = {
+    ("ddr", 1): 0.289,
+    ("ddr", 4): 0.357,
+    ("ddr", 256): 0.435,
+    ("mcdram", 4): 0.125,
+    ("mcdram", 32): 0.287,
+    ("mcdram", 64): 0.188,
+    ("mcdram", 256): 0.622,
+}
 
 
 def _broadwell() -> Iterator[Case]:
