@@ -141,7 +141,8 @@ def test_summaries_are_found_wherever_they_stand():
 
 def test_starts_may_be_dates():
     text = "compute,volume,nodes,Submit\n1,1,1,2026-01-05T10:00:00\n1,1,1,2026-01-06 10:30\n"
-    first, second = read_jobs(saved(text))
+    assert "must be a date like" in refused(read_jobs, text.replace("2026-01-05T", "5/1/2026 "))
+    first, second = read_jobs(saved(text.replace(",", "\t")))
     assert second.start_s - first.start_s == 24.5 * 3600
 
 

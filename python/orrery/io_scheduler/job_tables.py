@@ -56,7 +56,7 @@ def read_jobs(path: str | Path) -> list[Job]:
 def _job(record: Record, number: int) -> Job:
     def amount(name: str) -> float:
         text = record.text(name)
-        if name == "start" and re.match(r"\d{4}-\d\d-\d\d", text):
+        if name == "start" and re.search(r"\d{4}-\d\d-|\d[/.]\d+[/.]\d|[A-Za-z]{3},? \d", text):
             return _unix_time(record, text)
         if re.fullmatch(r"\d+:\d\d", text):
             raise record.row.error(f"{name} '{text}' is ambiguous; write it as H:MM:SS")
@@ -86,6 +86,6 @@ def _unix_time(record: Record, text: str) -> float:
     """A date with no zone is taken as UTC, since only the differences count."""
     try:
         date = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise record.row.error(f"start '{text}' is no date: {error}") from None
+    except ValueError:
+        raise record.row.error(f"start '{text}' must be a date like 2026-01-31 14:00") from None
     return date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp()

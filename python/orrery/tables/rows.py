@@ -126,6 +126,6 @@ def _separator(texts: Sequence[str]) -> str:
         return ";"
     if most(r"\|.*\||^[^,\t]*\|[^,\t]*$"):
         return "|"
-    if most(r"\S\t") and not most(r",\t|\d +\d"):
+    if most(r"\S\t") and not most(r",\t|\d +\d(?!\d?:)"):
         return "\t"
     return "," if most(",") and not most(r"^[^,]*(,\d+)?\s+[\d.]+(,\d+)?(\s|$)") else " "
