@@ -19,11 +19,11 @@ void describe(const Packet& packet, Sighting::Visit& visit) {
   visit.acknowledges = packet.has(Packet::Acknowledges);
   visit.marked_by_router = packet.has(Packet::MarkedByRouter);
   // Nothing of the route may go into this, since a router can revise it.
-  visit.truth = visit.marked_by_router
-                    ? Random::mix(Sighting::commandIdentity(packet.source, visit.message)) +
-                          packet.injected
-                    : Sighting::commandIdentity(
-                          visit.acknowledges ? packet.destination : packet.source, visit.message);
+  visit.truth =
+      visit.marked_by_router
+          ? Random::mix(Sighting::commandIdentity(packet.source, visit.message)) + packet.injected
+          : Sighting::commandIdentity(visit.acknowledges ? packet.destination : packet.source,
+                                      visit.message);
 }
 
 }  // namespace

@@ -156,7 +156,7 @@ Rings searchRings(const Wiring& wiring, const Gpus& gpus) {
     links = std::min(links, own);
   }
   if (whole.rings.empty() || whole.rings.size() == links) return whole;
-  Rings halves = Search(wiring, gpus, 2).run();
+  const Rings halves = Search(wiring, gpus, 2).run();
   return halves.rings.size() > 2 * whole.rings.size() ? halves : whole;
 }
 

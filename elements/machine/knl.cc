@@ -107,6 +107,7 @@ std::vector<Curve> readTimes(const Params& params, size_t kernels) {
     for (const std::string_view point : split(points, " ")) {
       const auto words = split(point, ",");
       std::vector<double> numbers;
+      numbers.reserve(words.size());
       for (const std::string_view word : words) numbers.push_back(parseNumber(word).value_or(-1));
       if (numbers.size() == 3) numbers.insert(numbers.end(), {0, 1});
       if (numbers.size() != 5 || *std::min_element(numbers.begin(), numbers.end()) < 0 ||

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // What real programs do with MPI, on two ranks. The argument names the habit.
 
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>

@@ -204,6 +204,11 @@ bool readLine(std::streambuf& file, std::string& line) {
   return true;
 }
 
+void requireText(const std::string& line, const std::string& path, uint64_t number) {
+  if (line.find('\0') != std::string::npos || startsWith(line, "\x1f\x8b"))
+    throw InputError(path, ", line ", number, ": this is not text; unpack it or save it as UTF-8");
+}
+
 void readLines(std::streambuf& file, const std::string& path,
                const std::function<void(const TraceRecord&)>& visit) {
   Columns header;
@@ -214,9 +219,7 @@ void readLines(std::streambuf& file, const std::string& path,
   std::string line;
   for (uint64_t number = 1; readLine(file, line); ++number) {
     const auto here = [&] { return concat(path, ", line ", number, ": "); };
-    if (line.find('\0') != std::string::npos || startsWith(line, "\x1f\x8b")) {
-      throw InputError(here(), "this is not text; unpack it or save it as UTF-8");
-    }
+    requireText(line, path, number);
     const Fields fields = split(line, kSeparators);
     if (isSkipped(fields)) continue;
     try {
