@@ -25,7 +25,7 @@ def rows_of(table):
 @pytest.mark.parametrize("family", validation.families())
 def test_the_quick_part_holds(family):
     rows = rows_of(orrery("validate", "--quick", family).stdout)
-    least = {"dragonfly": 40, "gpu_node": 21, "io_scheduler": 18, "knl_memory": 31}
+    least = {"dragonfly": 24, "gpu_node": 50, "io_scheduler": 33, "knl_memory": 38}
     assert len(rows) >= least.get(family, 2)
     assert {(row["Family"], row["Engine"]) for row in rows} == {(family, "builtin")}
     assert {row["Holds"] for row in rows} <= {"yes", "**MISS**, known"}
@@ -98,24 +98,24 @@ def test_the_page_and_its_plots_follow_from_the_stored_figures():
 
 def test_one_family_is_measured_again_and_an_interruption_is_resumed():
     shutil.copytree(DOCS / "validation", "docs/validation")
-    stored = Path("docs/validation/workload.json")
+    stored = Path("docs/validation/gpu_node.json")
     stored.unlink()
-    command = ["validate", "workload", "--write", "docs"]
+    command = ["validate", "gpu_node", "--write", "docs"]
     with subprocess.Popen([ORRERY, *command], stdout=subprocess.PIPE, text=True) as first:
-        next(line for line in first.stdout if "Bandwidth for 4 MiB" in line)
+        next(line for line in first.stdout if "over NVLink, both ways" in line)
         first.send_signal(signal.SIGKILL)
     assert not stored.exists()
 
     # Only a run that is used again can bring this into the table.
-    for path in Path("orrery-runs").glob(f"*/workload/{'?' * 64}/results.json"):
+    for path in Path("orrery-runs").glob(f"*/gpu_node/{'?' * 64}/results.json"):
         results = json.loads(path.read_text())
-        results["metrics"]["runtime_s"] = 0.123
+        results["metrics"]["gpu_copy_gb_s"] = 123
         path.write_text(json.dumps(results))
     rows = rows_of(orrery(*command, status=1).stdout)
-    assert [row["Ours"] for row in rows if "Latency of 8" in row["Figure"]] == ["3,075"]
+    assert [row["Ours"] for row in rows if "over NVLink, both ways" in row["Figure"]] == ["123"]
     assert len(json.loads(stored.read_text())["figures"]) == len(rows)
     page = Path("docs/validation.md").read_text()
-    assert "| 3,075 |" in page
+    assert "| 123 |" in page
     assert "BookSim 2" in page
     assert not Path("orrery-runs").exists()
 
