@@ -308,7 +308,7 @@ Element describeNic() {
        {"profiler", "Optional. To the orrery.genz_logs of its node. Sampling needs it."}},
       {},
       {{"gpu_network_bytes", "B",
-        "Of slices that the NICs of GPU nodes sent, over all sizes of a curve."}},
+        "The NICs of GPU nodes sent this much data, over all sizes of a curve."}},
       buildModel<Nic>};
 }
 
