@@ -131,6 +131,12 @@ def test_other_io_leaves_the_checkpoints_their_period(others, compute, volume):
     assert figures == pytest.approx((100, compute, volume), rel=0.02)
 
 
+def test_ranks_that_write_in_turn_wait_for_each_other():
+    starts = [(100 * i + 60 + 10 * rank, rank) for i in range(20) for rank in range(4)]
+    calls = [(start, start + 10, 1e9 - rank * 1e6, rank) for start, rank in starts]
+    assert find_period(activity_of(calls, 2000)).compute_s == pytest.approx(60, rel=0.02)
+
+
 def test_a_long_run_of_short_periods_is_not_aliased():
     found = find_period(activity_of([(10 * i + 9, 10 * i + 10, 1e9) for i in range(5000)], 50000))
     assert (found.period_s, found.compute_s) == pytest.approx((10, 9), rel=0.02)

@@ -49,6 +49,7 @@ def test_a_trace_reads_the_same_however_it_is_saved(text):
         ("R,10,,5\n", "line 1: the cell before '5' is empty"),
         ("op,address,cycle\nR,10,8\n", "line 1: the header has 'cycle'"),
         ("op,vaddr,thread\nR,10,1\n", "line 1: the header has 'vaddr'"),
+        ("op,pointer,thread\nR,10,1\n", "line 1: the header has 'pointer'"),
         ("type,vaddr,cycle\nR,10,30\n", "line 1: the header has 'vaddr'"),
         ("op,address,size_kb\nR,10,8\n", "line 1: the header has 'size_kb'"),
         ("op,address\nR,10,8\n", "line 2: it has 3 field(s), but must follow the header"),

@@ -134,7 +134,11 @@ def test_subtotals_are_left_out():
 
 
 def test_summaries_are_found_wherever_they_stand():
-    for rows in ("Average,150,100,100\nMax,200,100,100", "Sum of jobs,300,200,100"):
+    for rows in (
+        "Average,150,100,100\nMax,200,100,100",
+        "Sum of jobs,300,200,100",
+        "Median:,110,100,100",
+    ):
         assert "looks like a summary" in refused(read_jobs, JOBS + rows)
     assert names(JOBS + ",300,200,200") == ["A", "B"]
 
@@ -164,6 +168,8 @@ def test_row_numbers_and_tags_are_no_weights():
         ("compute,volume,processors,unit\n1,1,1,TB\n", "'unit' is not understood"),
         ("compute,volume,processors,submit date\n1,1,1,Jan 5\n", "'date' in it"),
         ("compute;volume;processors\n100;1.500;100\n", "'1.500' is ambiguous"),
+        ("name;compute;volume;nodes\n2.5km;100;1.500;100\n", "'1.500' is ambiguous"),
+        ("compute,volume,nodes,start\n1,1,1,2026-01-05\n1,1,1,\n", "line 3: start must be a date"),
         (",min,TB,\n" + JOBS, "line 1: these units belong"),
     ],
 )

@@ -84,17 +84,19 @@ std::optional<Column> columnNamed(std::string_view heading) {
   return found == known.end() ? std::nullopt : std::optional(found->second);
 }
 
-/// A line that names some address and one known column is a header too, so that its unknown
-/// headings are refused and not dropped.
+/// A line with one known column and some address, or with two and no number, is a header too. Its
+/// unknown headings are then refused and not dropped.
 bool isHeader(const Fields& fields) {
   if (isOperation(fields[0]) || isNumber(fields[0])) return false;
-  const auto any = [&](const auto& test) {
-    return std::any_of(fields.begin(), fields.end(), test);
-  };
-  return any([](std::string_view field) { return columnNamed(field).has_value(); }) &&
-         any([](std::string_view field) {
-           return lowercase(field).find("addr") != std::string::npos;
-         });
+  size_t known = 0;
+  bool has_address = false;
+  bool has_number = false;
+  for (const std::string_view field : fields) {
+    known += columnNamed(field) ? 1 : 0;
+    has_address = has_address || lowercase(field).find("addr") != std::string::npos;
+    has_number = has_number || parseNumber(field).has_value();
+  }
+  return (known >= 1 && has_address) || (known >= 2 && !has_number);
 }
 
 Columns parseHeader(const Fields& fields) {

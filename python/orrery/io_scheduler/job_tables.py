@@ -12,6 +12,7 @@ from orrery.io_scheduler.jobs import Job
 from orrery.io_scheduler.units import BYTES, SECONDS, seconds_of
 from orrery.tables import Column, Record, Table
 
+_DATE = re.compile(r"\d{4}-\d\d-|\d[/.]\d\d?[/.]\d|[A-Za-z]{3},? \d")
 _EACH = "per each iteration instance step cycle mean avg average"
 _TIMES = {"": 1, **SECONDS}
 TABLE = Table(
@@ -50,13 +51,17 @@ def read_jobs(path: str | Path) -> list[Job]:
         raise InputError(
             f"{path} holds no jobs; give each a line with compute seconds, GB and processors"
         )
+    if any(_DATE.search(record.text("start")) for record in records):
+        for record in records:
+            if not _DATE.search(record.text("start")):
+                raise record.row.error("start must be a date here, as it is in other rows")
     return [_job(record, number) for number, record in enumerate(records, start=1)]
 
 
 def _job(record: Record, number: int) -> Job:
     def amount(name: str) -> float:
         text = record.text(name)
-        if name == "start" and re.search(r"\d{4}-\d\d-|\d[/.]\d+[/.]\d|[A-Za-z]{3},? \d", text):
+        if name == "start" and _DATE.search(text):
             return _unix_time(record, text)
         if re.fullmatch(r"\d+:\d\d", text):
             raise record.row.error(f"{name} '{text}' is ambiguous; write it as H:MM:SS")

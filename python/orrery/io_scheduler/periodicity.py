@@ -39,6 +39,8 @@ _REGULAR = 0.15
 _LONGEST_DIP_BINS = 2
 #: A first or last burst of this many times any other is start-up or final I/O.
 _OUTLIER = 3
+#: A call is large if it is within this factor of those that hold most of the bytes.
+_LARGE_CALLS = 10
 _LEAST_BURSTS = 4
 _LEAST_CONFIDENCE = 0.7
 _LEAST_BINS_IN_A_PERIOD = 4
@@ -71,9 +73,8 @@ def activity_of(transfers: Sequence[tuple[float, ...]], duration: float) -> Acti
     rows = sorted((*transfer, 0)[:4] for transfer in transfers)
     starts, ends, sizes, ranks = np.array(rows, dtype=float).reshape(-1, 4).T
     ends = np.maximum(starts, ends)
-    large = (
-        _above_background(sizes, _HEAVY_BACKGROUNDS[-1]) if sizes.any() else np.arange(len(rows))
-    )
+    heavy = sizes[_above_background(sizes, _HEAVY_BACKGROUNDS[-1])] if sizes.any() else sizes
+    large = np.flatnonzero(_LARGE_CALLS * sizes >= heavy.min(initial=np.inf))
     lows, highs = _union(starts[large], ends[large])
     pause = _typical(lows[1:] - highs[:-1]) or duration
     count = int(np.clip(_BINS_IN_A_PAUSE * duration / pause, _LEAST_BINS, _MOST_BINS))

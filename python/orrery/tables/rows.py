@@ -96,7 +96,7 @@ def split_rows(path: str | Path, lines: Sequence[str]) -> list[Row]:
     margin = min((next(i for i, c in enumerate(row) if c) for row in plain.values()), default=0)
     decimal = re.compile(r"\d+,\d" if separator == ";" else r"\d+,(?!\d{3}\b)\d")
     every = [cell for cells in plain.values() for cell in cells]
-    points = any(re.match(r"0\.\d|\d+\.(?!\d{3}\b)\d", cell) for cell in every)
+    points = any(re.fullmatch(r"0\.\d+|\d+\.(?!\d{3}$)\d+", cell) for cell in every)
     commas = any(map(decimal.match, every)) or (separator == ";" and not points)
     return [
         Row(

@@ -13,8 +13,8 @@ from orrery.tables.records import Record
 
 _SUM = re.compile(r"(?i)\b((sub)?totals?|sum)\b")
 #: "total-energy" may be a job, but "climate total" and "Trainable params" are summaries.
-_SUMMARY = re.compile(r"(?i)(?<![\w-])(sub-?|grand_)?totals?(?![\w-])|trainable params|^median$")
-_AVERAGE = re.compile(r"(?i)(average|avg|mean):?")
+_SUMMARY = re.compile(r"(?i)(?<![\w-])(sub-?|grand_)?totals?(?![\w-])|trainable params|^params:?$")
+_AVERAGE = re.compile(r"(?i)(average|avg|mean|median):?")
 _ROUNDING, _NEARLY = 1e-3, 0.1
 
 Numbers = Mapping[str, float]
@@ -39,9 +39,9 @@ def without_totals(records: Sequence[Record]) -> list[Record]:
         # A layer may be called "sum" or "average", so the numbers must fit the name too.
         nearly = sum(_near({column: value}, above, _NEARLY) for column, value in own.items())
         is_bare_sum = is_last and name.lower().rstrip(":") == "sum"
-        is_average = _AVERAGE.fullmatch(name) and any(
-            count > 1 and _near({c: value * count for c, value in own.items()}, sums, _NEARLY)
-            for count, sums in ((len(kept), above), (len(records) - 1, others))
+        is_average = _AVERAGE.fullmatch(name) and (
+            (len(kept) > 1 and _within(own, numbers[: len(kept)]))
+            or _near({c: value * (len(records) - 1) for c, value in own.items()}, others, _NEARLY)
         )
         is_partial_sum = name and is_sum and len(kept) > 1 and nearly >= (1 if is_bare_sum else 2)
         if _SUMMARY.search(name) or is_average or is_partial_sum:
@@ -75,3 +75,13 @@ def _numbers(record: Record) -> Numbers:
 
 def _near(own: Numbers, sums: Numbers, tolerance: float = _ROUNDING) -> bool:
     return bool(own) and all(math.isclose(own[n], sums[n], rel_tol=tolerance) for n in own)
+
+
+def _within(own: Numbers, rows: Sequence[Numbers]) -> bool:
+    """An average fills the columns that every row fills, and lies within each column's range."""
+    columns = {name: [row[name] for row in rows if name in row] for name in _sum(rows)}
+    return all(
+        min(values) <= own[name] <= max(values) if name in own else len(values) < len(rows)
+        for name, values in columns.items()
+        if name not in ("start", "instances")
+    )
