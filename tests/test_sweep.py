@@ -63,7 +63,7 @@ def test_a_grid_gives_intervals_curves_and_resumes(open_report):
     assert float(summary[0]["latency_mean_ns_ci95"]) == pytest.approx(margin, rel=1e-3)
 
     (Path("sweep") / runs[5]["run"] / "results.json").unlink()
-    assert "1 runs made and 11 reused" in orrery(*SWEEP, *grid).stdout
+    assert "1 run made and 11 reused" in orrery(*SWEEP, *grid).stdout
     assert rows("sweep/runs.csv") == runs
     page = open_report(Path("sweep/report.html"))
     assert page.locator("h2").all_inner_texts() == [
@@ -96,9 +96,16 @@ def test_a_range_whose_units_clash_is_refused(word):
         read_axes([["x", word]])
 
 
+def test_a_sweep_shows_the_whole_time_of_a_run_that_simulates_only_a_part():
+    printed = orrery("sweep", "airfoil", "--seeds=1", "--vary", "iterations", 1000, 2000).stdout
+    times = [float(line.split("|")[2]) for line in printed.splitlines()[2:4]]
+    assert printed.startswith("| --iterations | Time, s |")
+    assert times[1] == pytest.approx(2 * times[0], rel=0.01)
+
+
 def test_a_sweep_of_a_job_opens_with_its_run_time():
     command = "sweep skeleton --ranks 8 --vary compute 1ms:2ms:1ms --seeds 1 --out s"
-    assert orrery(*command.split()).stdout.startswith("| compute | runtime_s |")
+    assert orrery(*command.split()).stdout.startswith("| --compute | Run time, ms |")
     page = Path("s/report.html").read_text()
     assert page.partition("<h2>")[2].startswith("Run time<")
     assert "<h2>MPI share" in page.partition("<h2>Credits lost")[0]
@@ -115,7 +122,7 @@ def test_a_changed_input_file_is_run_again():
     command = [*SWEEP, "--traffic", "matrix:flows.txt", "--cycles", 200, "--seeds", 1]
     for flows in ("0 1 1", "0 9 1"):
         Path("flows.txt").write_text(flows)
-        assert "1 runs made" in orrery(*command).stdout
+        assert "1 run made" in orrery(*command).stdout
 
 
 def test_the_warnings_of_runs_reach_the_terminal_the_table_and_the_report():

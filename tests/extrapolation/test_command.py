@@ -78,7 +78,10 @@ def given():
         ((*GIVEN, "--ranks", 50000), "calls, and the limit is 200,000,000"),
         ((*GIVEN, "--out", "given4"), "given4 is not empty"),
         ((*GIVEN, "--grid", "4by4"), "must be lengths such as 8x8x4"),
-        ((*GIVEN, "--grid", "4x5"), "--grid 4x5 has 20 ranks, but the sizes are 4, 6, 8, 16"),
+        (
+            (*GIVEN, "--grid", "4x5"),
+            "--grid 4x5 has 20 ranks, but --ranks is 16, and the given traces have 4, 6, 8",
+        ),
         ((*GIVEN, "--grid", "4x4", "--grid", "2x8"), "two shapes for 16 ranks"),
         ((*GIVEN, "--grid", "4x4", "--grid", "8"), "the same number of axes"),
         ((*GIVEN, "--periodic", "no"), "--periodic would have no effect"),

@@ -313,7 +313,7 @@ def test_a_ring_is_not_folded_into_a_grid():
 
 def test_the_user_states_a_grid_that_does_not_follow():
     shapes = {12: (2, 6), 24: (8, 3), 36: (3, 12), 60: (20, 3)}
-    with pytest.raises(InputError, match="2x6, 8x3, 3x12 do not show that of 60 ranks; state it"):
+    with pytest.raises(InputError, match=r"2x6, 8x3, 3x12, from which that of 60 .* --grid 10x6"):
         grow(stencil, (12, 24, 36), 60, shapes=shapes)
     grown = grow(stencil, (12, 24, 36), 60, "--grid", "20x3", shapes=shapes)
     assert traffic(grown)[:2] == traffic(skeleton(stencil, 60, shapes=shapes))[:2]
@@ -357,6 +357,31 @@ def test_serial_work_stays_whole_and_on_its_rank(end, has_ring, ranks):
 
     grown = compute_by_rank(grow(main, (4, 8, 16), ranks))
     assert grown == pytest.approx(compute_by_rank(skeleton(main, ranks)), rel=0.005)
+
+
+def falling_and_rising(world, rise, noise=None):
+    world.compute((1 / world.size + rise(world.size)) * (noise or {}).get(world.size, 1))
+    world.barrier()
+
+
+@pytest.mark.parametrize(
+    ("rise", "noise"),
+    [
+        (lambda ranks: ranks / 1000, None),
+        (lambda ranks: ranks.bit_length() / 100 - 0.01, None),
+        (lambda ranks: ranks / 40, {4: 1.01, 16: 0.99}),
+    ],
+)
+def test_compute_may_fall_and_then_rise(rise, noise, capsys):
+    grown = compute_by_rank(grow(falling_and_rising, (4, 8, 16), 64, rise=rise, noise=noise))
+    assert grown[5] == pytest.approx((1 / 64 + rise(64)) * 1e9, rel=0.03 if noise else 1e-3)
+    assert "compute that falls and then rises" in capsys.readouterr().out
+
+
+def test_a_rise_that_may_be_noise_is_left_out_with_a_warning(capsys):
+    grown = grow(falling_and_rising, (4, 8, 16), 256, rise=lambda ranks: ranks / 4000)
+    assert compute_by_rank(grown)[5] < 0.02e9
+    assert "may have a part that rises with the ranks" in capsys.readouterr().out
 
 
 def test_the_work_of_a_root_grows_with_the_ranks():

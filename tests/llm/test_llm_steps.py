@@ -191,7 +191,7 @@ def test_small_kernels_wait_for_the_host():
     [
         ("--gpus 8 --tensor-parallel 8", "Its host launches kernels for 9"),
         ("--gpus 8 --pipeline-parallel 8 --global-batch 2", "stand idle for 78% of the passes"),
-        ("--gpus 8 --set gpu_node.slow_gpus=3", "GPU(s) 3 take 2 times as long"),
+        ("--gpus 8 --set gpu_node.slow_gpus=3", "take 2 times as long on GPU 3"),
     ],
 )
 def test_the_headline_names_what_holds_a_step_up(arguments, note):
@@ -231,7 +231,7 @@ def test_engines_agree_and_a_restart_changes_nothing(sst):
         ("--gpus 32 --pipeline-parallel 32", "exceed the 24 layers"),
         ("--gpus 8 --interleave 2", "interleave needs 2 or more stages"),
         ("--gpus 8 --context-parallel 2", "needs FlashAttention"),
-        ("--gpus 8 --expert-parallel 2", "1 expert(s)"),
+        ("--gpus 8 --expert-parallel 2", "the 1 expert and the 8 replicas"),
     ],
 )
 def test_a_layout_is_refused_with_one_that_works(arguments, cause):
@@ -286,6 +286,13 @@ def test_plan_leaves_out_the_options_that_a_layout_has_no_use_for():
     layouts = json.loads(orrery("plan", *given, "--simulate=0", "--json").stdout)["layouts"]
     for command in {one["tensor_parallel"]: one["command"] for one in layouts}.values():
         assert "Step " in orrery(*shlex.split(command)[1:], "--engine=builtin").stdout
+
+
+def test_plan_names_a_layout_with_room_if_the_best_fills_the_gpus():
+    model = ["--model=gpt3-6.7b", "--gpus=16", "--global-batch=32", "--micro-batch=2"]
+    printed = orrery("plan", *model, "--tensor-parallel=1", "--simulate=0").stdout
+    assert "It fills 93% of a GPU" in printed
+    assert printed.endswith("--sharding full\n")
 
 
 def test_plan_says_how_many_gpus_would_do():

@@ -231,7 +231,10 @@ def test_high_fidelity_runs_are_made_only_at_the_picked_points():
     truth = simulate("stencil", nodes=8, cell_time="3us").metrics["runtime_s"]
     assert float(rows("s/surrogate.csv")[2]["predicted"]) == pytest.approx(truth, rel=1e-3)
     assert "left runtime_s the same" in refusal(*command.split(), "cell-time=1000ns")
-    assert "--predict one of" in refusal(*command.split(), "stages=2", "--predict=speed")
+    printed = orrery(*command.split(), "cell-time=3us", "--predict=runtime").stdout
+    assert "0 runs made" in printed
+    assert "| Run time, s (predicted) |" in printed
+    assert "mean 'mpi_share'?" in refusal(*command.split(), "stages=2", "--predict=mpishare")
     assert "must be above 0" in refusal(*command.split(), "stages=2", "--predict=job0_io_s")
     assert "with --stages=0 --nodes=2" in refusal(*command.split(), "stages=0")
 

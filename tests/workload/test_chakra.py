@@ -247,6 +247,19 @@ def test_a_rank_that_is_alone_keeps_its_recorded_times_or_is_repeated():
     assert 3 < run.metrics["runtime_s"] * 1e3 < 4
 
 
+@pytest.mark.parametrize(("members", "shard"), [(range(8), MIB // 4), (None, MIB)])
+def test_more_ranks_of_fsdp_gather_smaller_shards(members, shard):
+    nodes = [et.process_groups(0, {"0": list(members)})] if members else []
+    nodes += [
+        et.collective(1, "all_gather", MIB, pg_name="0"),
+        et.collective(2, "reduce_scatter", 8 * MIB, pg_name="0"),
+    ]
+    trace = imported(nodes, repeat=32)
+    assert lines(trace, 31, "reduce_scatter")[0][5] == str(MIB // 4)
+    assert lines(trace, 31, "allgather")[0][5] == str(shard)
+    assert omitted(trace, "shards") == (members is None)
+
+
 def test_what_is_not_modelled_is_counted():
     def rank(size):
         return [

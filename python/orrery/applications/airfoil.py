@@ -18,6 +18,8 @@ from orrery.program.trace import Trace
 from orrery.runs import Run
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.textfiles import counted
+from orrery.units import readable_time
 from orrery.workload.skeleton import Communicator, skeleton
 
 NAME = "airfoil"
@@ -144,12 +146,12 @@ class Airfoil(Application):
 def summarize(summary: Summary, iterations: int) -> None:
     simulated = min(iterations, _SIMULATED)
     scale = iterations / simulated
-    total = summary.metrics["time_s"] = scale * summary.measured["runtime_s"]
+    summary.metrics["time_s"] = scale * summary.measured["runtime_s"]
     spans = [span for span in summary.rows("gpu_timeline") if span["gpu"] == 0]
     for loop in LOOPS:
         times = (span["end_s"] - span["start_s"] for span in spans if span["work"] == loop)
         summary.metrics[f"{loop}_s"] = scale * sum(times)
-    parts = ", ".join(f"{loop} {summary.metrics[f'{loop}_s']:.3g} s" for loop in LOOPS)
+    parts = ", ".join(f"{loop} {readable_time(summary.metrics[f'{loop}_s'])}" for loop in LOOPS)
     summary.notes.append(
-        f"  That is {simulated} of {iterations:,} iteration(s). All take {total:.4g} s: {parts}"
+        f"  That is {simulated} of {counted(iterations, 'iteration')}. In all of them: {parts}"
     )

@@ -11,6 +11,7 @@ from orrery.errors import InputError
 from orrery.options import Options
 from orrery.program.trace import Trace
 from orrery.system import System
+from orrery.textfiles import counted
 
 
 class Application(Job):
@@ -30,6 +31,12 @@ class Application(Job):
 
     @abstractmethod
     def trace(self, node: NodeType) -> Trace: ...
+
+    def headline(self) -> list[str]:
+        """It comes before the machine's lines, which describe only the part that is simulated."""
+        gpus = counted(self.values["gpus"], "GPU")
+        iterations = counted(self.values["iterations"], "iteration")
+        return [f"{self.name} takes {{time_s}} s for {iterations} on {gpus}"]
 
     def ranks_on(self, node: NodeType) -> int:
         return int(self.values["gpus"])

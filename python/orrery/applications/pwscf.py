@@ -18,6 +18,8 @@ from orrery.program.trace import Trace
 from orrery.runs import Run
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.textfiles import counted
+from orrery.units import readable_time
 from orrery.workload.skeleton import Communicator, skeleton
 
 NAME = "pwscf"
@@ -89,8 +91,13 @@ WORKLOADS[NAME] = Declaration(
     ],
     [
         ("time_s", "s", "All iterations take this long, for all k-points."),
-        ("fft_s", "s", "A mean rank of the busiest pool spends this much of that in FFTs."),
-        ("eigensolver_s", "s", "It spends this much in the serial eigensolver, or waiting for it."),
+        ("fft_s", "s", "A mean rank of the busiest pool spends this long in FFTs."),
+        (
+            "eigensolver_s",
+            "s",
+            "A mean rank of the busiest pool spends this long in the serial eigensolver, or "
+            "waiting for it.",
+        ),
         ("gpu_memory_gb", "GB", "A GPU holds this much."),
     ],
 )
@@ -253,7 +260,7 @@ class Pwscf(Application):
         self.report(
             system,
             summarize,
-            pools=f"{self.ranks_on(node) // self._pool_size} of {values['pools']} pool(s)",
+            pools=f"{self.ranks_on(node) // self._pool_size} of {counted(values['pools'], 'pool')}",
             iterations=values["iterations"],
             k_points=-(-self._case.k_points // values["pools"]),
             gpu_bytes=self._gpu_bytes,
@@ -276,6 +283,6 @@ def summarize(
     )
     summary.notes += [
         f"  That is one k-point in one iteration, in {pools}",
-        f"  {iterations} iteration(s) of {k_points} k-point(s) a pool take {total:,.4g} s: FFTs "
-        f"{fft:,.4g} s, eigensolver {eigensolver:,.4g} s",
+        f"  The whole run has {counted(k_points, 'k-point')} a pool. Its FFTs take "
+        f"{readable_time(fft)}, and its eigensolver {readable_time(eigensolver)}",
     ]

@@ -24,6 +24,7 @@ from orrery.extrapolation.prediction import Prediction
 from orrery.extrapolation.samples import read_samples
 from orrery.extrapolation.shapes import MOST_DIMENSIONS, lay_out, next_shape
 from orrery.extrapolation.writer import write
+from orrery.textfiles import counted
 
 _MOST_RANKS = 1 << 20
 #: The check gives a warning if it misses by more than these shares.
@@ -33,19 +34,30 @@ _TRUSTED_ERROR, _TRUSTED_COMPUTE_ERROR, _TRUSTED_PEAK_ERROR = 0.05, 0.25, 0.25
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery extrapolate", description=__doc__)
     parser.add_argument(
-        "traces", type=Path, nargs="+", metavar="TRACE", help="A folder, as orrery record writes."
+        "traces",
+        type=Path,
+        nargs="+",
+        metavar="TRACE",
+        help="Each is the folder of a trace, as orrery record writes it.",
     )
     parser.add_argument(
-        "--ranks", type=int, required=True, metavar="N", help="The size of the new trace."
+        "--ranks", type=int, required=True, metavar="N", help="The new trace has this many ranks."
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="Store the new trace in this folder, which must be new or empty.",
+    )
     parser.add_argument(
         "--grid",
         action="append",
         default=[],
         metavar="AxBxC",
-        help="The grid of the new trace, or of the given one with that many ranks. The last axis "
-        "varies fastest. It may be repeated. Default: found from the traces.",
+        help="Your program lays A x B x C ranks out on this grid, of 1 to 4 axes, where the last "
+        "varies fastest. Give one --grid for the new trace, or for any given one whose grid is "
+        "found wrongly. Default: the grids are found from the messages.",
     )
     parser.add_argument(
         "--periodic",
@@ -93,8 +105,10 @@ def _stated_grids(texts: Sequence[str], sizes: Sequence[int]) -> dict[int, Shape
             raise InputError(f"--grid is {text!r}, but must be lengths such as 8x8x4")
         shape = tuple(map(int, re.findall("[0-9]+", text)))
         if (ranks := math.prod(shape)) not in sizes:
-            known = ", ".join(map(str, sizes))
-            raise InputError(f"--grid {text} has {ranks} ranks, but the sizes are {known}")
+            raise InputError(
+                f"--grid {text} has {counted(ranks, 'rank')}, but --ranks is {sizes[-1]}, and the "
+                f"given traces have {', '.join(map(str, sizes[:-1]))}"
+            )
         if stated.setdefault(ranks, shape) != shape:
             raise InputError(f"--grid gives two shapes for {ranks} ranks")
         if len(shape) > MOST_DIMENSIONS or len({len(one) for one in stated.values()}) > 1:

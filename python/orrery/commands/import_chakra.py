@@ -16,10 +16,12 @@ def main(arguments: Sequence[str]) -> None:
         "path",
         type=Path,
         metavar="PATH",
-        help="A folder or a tar archive with a file PREFIX.RANK.et for each rank, that prefix, or "
-        "one rank's file. The files may be gzipped.",
+        help="Read the files PREFIX.RANK.et in this folder or tar archive, or those with this "
+        "prefix, or this one file. They may be gzipped.",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="Store the trace in this new folder."
+    )
     parser.add_argument(
         "--ranks",
         type=int,

@@ -11,9 +11,14 @@ from orrery.workload.graphs.goal import import_goal
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery import-goal", description=__doc__)
     parser.add_argument(
-        "schedule", type=Path, metavar="FILE", help="The schedule as text, which may be gzipped."
+        "schedule",
+        type=Path,
+        metavar="FILE",
+        help="This is the schedule as text. It may be gzipped.",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="A new folder.")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="Store the trace in this new folder."
+    )
     parser.add_argument(
         "--sends-wait",
         action="store_true",

@@ -23,8 +23,9 @@ from orrery.machine_file import MachineFile
 from orrery.options import Options
 from orrery.processes import usable_cores
 from orrery.program.trace import require_room
+from orrery.report.words import time_unit
 from orrery.system import System
-from orrery.textfiles import markdown_table
+from orrery.textfiles import counted, markdown_table
 
 FORMAT = 1
 _COLUMNS = {
@@ -39,14 +40,18 @@ _COLUMNS = {
     "sharding": "Sharding",
     "recompute": "Recompute",
     "gpu_memory_gb": "Memory GB",
-    "estimated_step_s": "Estimated s",
-    "step_s": "Simulated s",
+    "estimated_step_s": "Estimated {unit}",
+    "step_s": "Simulated {unit}",
     "mfu": "MFU",
 }
 #: These columns are left out where no layout of the table has use for them.
 _OPTIONAL = ("context_parallel", "interleave", "expert_parallel", "step_s", "mfu")
 #: The table has at least this many rows, if so many layouts fit.
 _SHOWN = 10
+#: A layout that fills more than this share of a GPU may leave too little for the framework.
+_ROOMY = 0.9
+
+_Row = dict[str, Any]
 
 
 def _parse(arguments: Sequence[str]) -> Options:
@@ -79,7 +84,7 @@ def _parse(arguments: Sequence[str]) -> Options:
 
 
 def _params_of(layout: Layout) -> dict[str, Any]:
-    """They differ from the defaults, or have a default that follows from the others."""
+    """Returns the parameters that differ from their defaults, and those that set defaults."""
     usual = Layout.of(
         layout.model, {name: getattr(layout, name) for name in ("framework", "tensor_parallel")}
     )
@@ -134,8 +139,8 @@ def main(arguments: Sequence[str]) -> None:
     if not layouts:
         advice = search.advice(base, given, node.gpu_memory_bytes, node.gpus)
         raise InputError(
-            f"no layout fits {base.model.name} on {base.gpus} GPUs with the options that are "
-            f"given. {advice}"
+            f"no layout fits {base.model.name} on {counted(base.gpus, 'GPU')} with the options "
+            f"that are given. {advice}"
         )
 
     nic_bandwidth = units.quantity(str(file.value("network", "host_bandwidth")), "B/s") or 0
@@ -171,26 +176,47 @@ def main(arguments: Sequence[str]) -> None:
             )
         )
         return
-    shown = rows[: max(_SHOWN, len(best))]
+    print(
+        f"{base.model.name} fits on {counted(base.gpus, 'GPU')} of {file.title} in "
+        f"{counted(len(rows), 'layout')}, with {base.framework}, {base.attention} attention and "
+        f"{base.precision}. The best come first.\n"
+    )
+    print(_table(rows[: max(_SHOWN, len(best))]), end="\n\n")
+    print(_closing(rows, node.gpu_memory_bytes / 1e9))
+
+
+def _table(rows: Sequence[_Row]) -> str:
+    unit, scale = time_unit(rows[0]["estimated_step_s"])
+
+    def cell(name: str, value: Any) -> object:
+        if isinstance(value, bool):
+            return native.text_of(value)
+        if value and name == "mfu":
+            return f"{value:.1%}"
+        return scale * value if value and name.endswith("_s") else value
+
     columns = [
         name
         for name in _COLUMNS
-        if name not in _OPTIONAL or any(row[name] not in (1, None) for row in shown)
+        if name not in _OPTIONAL or any(row[name] not in (1, None) for row in rows)
     ]
-    print(
-        f"{len(rows)} layout(s) fit {base.model.name} on {base.gpus} GPUs of {file.title}. The "
-        "best come first.\n"
-    )
-    cells = (
-        [
-            native.text_of(row[name]) if isinstance(row[name], bool) else row[name]
-            for name in columns
-        ]
-        for row in shown
-    )
-    print(markdown_table([_COLUMNS[name] for name in columns], cells))
-    print(
-        f"\nA GPU has {node.gpu_memory_bytes / 1e9:.1f} GB, of which the framework and NCCL will "
-        "take some more."
-    )
-    print(f"Run the first with:\n  {rows[0]['command']}")
+    headings = [_COLUMNS[name].format(unit=unit) for name in columns]
+    return markdown_table(headings, ([cell(name, row[name]) for name in columns] for row in rows))
+
+
+def _closing(rows: Sequence[_Row], capacity_gb: float) -> str:
+    lines = [
+        f"A GPU has {capacity_gb:.1f} GB. The framework and NCCL need some beyond the table's figure.",
+        f"Run the first with:\n  {rows[0]['command']}",
+    ]
+    roomy = next((row for row in rows if row["gpu_memory_gb"] <= _ROOMY * capacity_gb), None)
+    if roomy is not rows[0]:
+        tight = f"It fills {rows[0]['gpu_memory_gb'] / capacity_gb:.0%} of a GPU, and may not fit."
+        if roomy is None:
+            lines.append(f"{tight} For more room, try --recompute full or more --gpus.")
+        else:
+            lines.append(
+                f"{tight} The best that leaves {1 - _ROOMY:.0%} free is number "
+                f"{rows.index(roomy) + 1}:\n  {roomy['command']}"
+            )
+    return "\n".join(lines)

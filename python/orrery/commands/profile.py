@@ -18,7 +18,7 @@ from orrery.reuse.making import make_profile
 from orrery.reuse.processor import Node
 from orrery.reuse.profile import Profile, read_profile
 from orrery.reuse.timing import predict
-from orrery.textfiles import markdown_table, require_writable
+from orrery.textfiles import counted, markdown_table, require_writable
 from orrery.units import readable_time
 
 _SIZE = params.param("--size", "number", "", "", "1e-6 1e18")
@@ -44,9 +44,17 @@ def _make(parser: Parser, arguments: Sequence[str]) -> None:
     sampling = "Measure the distance of one access in N. Default: 100."
     add("--sample-one-in", default="100", metavar="N", help=sampling)
     add(
-        "--line-size", default="64B", metavar="SIZE", help="The size of a cache line. Default: 64B."
+        "--line-size",
+        default="64B",
+        metavar="SIZE",
+        help="A cache line has this size. Default: 64B.",
     )
-    add("--seed", default="1", metavar="N", help="It chooses the sample. Default: 1.")
+    add(
+        "--seed",
+        default="1",
+        metavar="N",
+        help="This seed chooses the accesses that are sampled. Default: 1.",
+    )
     options = parser.parse(arguments)
 
     def value(name: str, kind: str, limits: str) -> int:
@@ -93,14 +101,18 @@ def _summary(profile: Profile) -> str:
         source = f"it is extrapolated from sizes {', '.join(f'{x:g}' for x in profile.from_sizes)}"
     return (
         f"{profile.instructions:,.0f} instructions and {profile.accesses:,.0f} accesses in "
-        f"{len(profile.blocks):,} block(s); {source}."
+        f"{counted(len(profile.blocks), 'block')}; {source}."
     )
 
 
 def _predict(parser: Parser, arguments: Sequence[str]) -> None:
     """Predict a profile's hit rates and run time on a node of a machine."""
     add = parser.add_argument
-    add("profile", metavar="PROFILE", help="It was stored by make or extrapolate.")
+    add(
+        "profile",
+        metavar="PROFILE",
+        help="This file was stored by orrery profile make or extrapolate.",
+    )
     sharing = "N ranks run the profile at once, and share the node's caches and memory. Default: 1."
     add("--ranks-per-node", type=int, default=1, metavar="N", help=sharing)
     add("--json", action="store_true", help="Print the figures as JSON.")

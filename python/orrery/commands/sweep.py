@@ -13,6 +13,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from orrery import params
 from orrery.config import Parser
 from orrery.errors import INTERRUPTED_STATUS, InputError, OrreryError
 from orrery.launch import Engine, find_config
@@ -23,7 +24,7 @@ from orrery.surrogate.study import Study, add_surrogate_options
 from orrery.sweep import grid, output
 from orrery.sweep.runner import Runner
 from orrery.sweep.store import Store, short_hash
-from orrery.textfiles import markdown_table
+from orrery.textfiles import counted, markdown_table
 
 _MOST_WARNINGS = 10
 
@@ -32,17 +33,24 @@ def _parse(arguments: Sequence[str]) -> tuple[Options, list[str]]:
     parser = Parser(
         prog="orrery sweep", usage="%(prog)s CONFIG [options] [config options]", description=__doc__
     )
-    parser.add_argument("config", metavar="CONFIG", help="A script, or a reference configuration.")
+    parser.add_argument(
+        "config", metavar="CONFIG", help="Run this script, or this reference configuration."
+    )
     parser.add_argument(
         "--vary",
         nargs="+",
         action="append",
         default=[],
         metavar=("OPTION", "VALUE"),
-        help="An option of the config, and its values. FIRST:LAST:STEP is a range.",
+        help="Run the config with each of these values of its OPTION, which is named without "
+        "dashes in front. FIRST:LAST:STEP stands for a range of values.",
     )
     parser.add_argument(
-        "--seeds", type=int, default=3, metavar="N", help="For each point, from --seed. Default: 3."
+        "--seeds",
+        type=int,
+        default=3,
+        metavar="N",
+        help="Run each point of the grid with N seeds, counted from --seed. Default: 3.",
     )
     parser.add_argument(
         "--saturation",
@@ -56,13 +64,22 @@ def _parse(arguments: Sequence[str]) -> tuple[Options, list[str]]:
         choices=range(6),
         default=[],
         metavar="N",
-        help="Put these throughput models beside the saturation rate. Implies --saturation.",
+        help="Show a Dragonfly's throughput models with these numbers beside its saturation "
+        "rate. This implies --saturation.",
     )
     parser.add_argument(
-        "--plot", nargs="+", default=[], metavar="METRIC", help="What the report shows."
+        "--plot",
+        nargs="+",
+        default=[],
+        metavar="METRIC",
+        help="Print and plot these metrics, as runs.csv names them. Default: the config's "
+        "main results.",
     )
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="Default: one for this sweep in orrery-runs/."
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="Store the sweep in this folder. Default: a folder in orrery-runs/.",
     )
     add_surrogate_options(parser)
     parser.add_batch_options()
@@ -90,7 +107,8 @@ def _refuse_overridden(
 
 def _check_plotted(plotted: Sequence[str], names: Sequence[str]) -> None:
     if unknown := [name for name in plotted if name not in names]:
-        raise InputError(f"--plot names '{unknown[0]}', but the metrics are {', '.join(names)}")
+        hint = params.nearest(unknown[0], names)
+        raise InputError(f"--plot names '{unknown[0]}', which is no metric of the runs; {hint}")
 
 
 def _print_results(
@@ -110,7 +128,7 @@ def _print_results(
     for warning in warnings[:_MOST_WARNINGS]:
         print("Warning:", warning)
     if len(warnings) > _MOST_WARNINGS:
-        print(f"Warning: the report has {len(warnings) - _MOST_WARNINGS} more warnings.")
+        print(f"Warning: The report has {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}.")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -146,7 +164,9 @@ def main(arguments: Sequence[str]) -> None:
     failures = ""
     if runner.failures:
         count, first = len(runner.failures), runner.failures[0]
-        failures = f"{count} point(s) failed and are left out; the first, {first}"
+        failures = (
+            f"{counted(count, 'run')} failed, which the results leave out; the first, {first}"
+        )
     with output.replacing(folder) as new:
         if runs:
             output.write_samples(new / "runs.csv", runs)
@@ -169,7 +189,8 @@ def main(arguments: Sequence[str]) -> None:
             opening,
         )
     _print_results(runs, rates, predictions, options.plot)
-    print(f"{runner.made} runs made and {runner.reused} reused; the CSV files are in {folder}")
+    made = counted(runner.made, "run")
+    print(f"{made} made and {runner.reused:,} reused; the CSV files are in {folder}")
     print("Report:", folder / output.REPORT_FILE)
     if failures:
         raise OrreryError(failures, runner.failures[0].status)

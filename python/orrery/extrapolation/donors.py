@@ -100,9 +100,14 @@ class Donors:
             )
         for old, new, reach in zip(self.grid.shape, target.shape, self.reach, strict=True):
             if old != new and (min(old, new) == 1 or new < 2 * reach):
+                cure = (
+                    "keep that axis at 1 with --grid, or give a trace in which it is longer"
+                    if old == 1
+                    else f"choose --ranks or --grid so that it has {max(2 * reach, 2)} or more"
+                )
                 raise InputError(
-                    f"the grid {target} cannot follow from {self.grid}, since an axis of {old} "
-                    f"becomes one of {new}; choose another with --grid or --ranks"
+                    f"the grid {target} cannot follow from {self.grid}, since an axis of length "
+                    f"{old} gets the length {new}; {cure}"
                 )
 
     def choose(self, target: Grid, rank: int, lengths: Mapping[Site, int]) -> Place:

@@ -72,6 +72,10 @@ class Grid:
         return self._lines[axes]
 
 
+def as_option(shape: Shape) -> str:
+    return "--grid " + "x".join(map(str, shape))
+
+
 def factorizations(ranks: int, dimensions: int) -> Iterator[Shape]:
     if dimensions == 1:
         yield (ranks,)

@@ -27,6 +27,8 @@ class Form(NamedTuple):
     handicap: float = 1
     #: Whether a constant is added to the term.
     has_constant: bool = False
+    #: The sum of the term and the constant is multiplied by this.
+    scale: Term = lambda shape: 1
 
 
 class Law(NamedTuple):
@@ -37,7 +39,7 @@ class Law(NamedTuple):
     error: float
 
     def __call__(self, shape: Shape) -> float:
-        return max(self.constant + self.factor * self.form.term(shape), 0)
+        return max(self.constant + self.factor * self.form.term(shape), 0) * self.form.scale(shape)
 
 
 CONSTANT = Form(lambda shape: 1)
@@ -77,7 +79,8 @@ def common_forms(dimensions: int, line: Axes) -> Iterator[Form]:
 
 def fit(form: Form, points: Points) -> Law:
     """Least squares of the relative errors."""
-    xs, ys = [form.term(shape) for shape, _ in points], [value for _, value in points]
+    xs = [form.term(shape) for shape, _ in points]
+    ys = [value / form.scale(shape) for shape, value in points]
     scales = [max(value, max(ys) * 1e-3) or 1 for value in ys]
 
     def mean(values: Iterable[float]) -> float:

@@ -64,4 +64,6 @@ class Model:
                 names.append("communicators along the grid's axes")
         if any(site.kind not in MESSAGES and site.stack for site in self.patterns):
             names.append("collectives")
+        if self.times.has_turning_law:
+            names.append("compute that falls and then rises with the ranks")
         return list(dict.fromkeys(names))

@@ -9,16 +9,19 @@ from dataclasses import dataclass, field
 from orrery.errors import InputError
 from orrery.extrapolation.calls import MESSAGES, Compute, Site, UnexplainedError
 from orrery.extrapolation.donors import Place
-from orrery.extrapolation.grid import Grid
+from orrery.extrapolation.grid import Grid, as_option, balanced
 from orrery.extrapolation.loops import Change, Step, steps
 from orrery.extrapolation.model import Model
 from orrery.extrapolation.partners import BUTTERFLY
 from orrery.extrapolation.sizes import Group
 from orrery.extrapolation.times import Role, Work
+from orrery.textfiles import readable
 
 #: The limits on the calls and listed sizes of all ranks, and on the calls of ranks that differ.
 MOST_CALLS = 200_000_000
 MOST_PLANNED = 10_000_000
+#: There is a warning if other laws that fit the traces would add this share to the compute.
+_TRUSTED_COMPUTE_DOUBT = 0.25
 
 
 @dataclass
@@ -48,7 +51,7 @@ class Prediction:
         self._require_room()
         self.plans = self._plan()
         self._size_factors = self._fit_sizes()
-        self._time_factors = self._fit_times()
+        self._time_totals, self._time_factors = self._fit_times()
 
     def size(self, step: Step) -> float:
         """The bytes of a message, or of a collective's mean block."""
@@ -144,7 +147,8 @@ class Prediction:
         share = times.inherited(compute.phase, plan.role, plan.donors_role)
         return times.work(compute.phase, plan.role), compute.nanoseconds * share
 
-    def _fit_times(self) -> dict[Work, float]:
+    def _fit_times(self) -> tuple[dict[Work, float], dict[Work, float]]:
+        """Returns each work's nanoseconds on all ranks, and the factor on its donors' times."""
         counts: collections.Counter[Work] = collections.Counter()
         sums: dict[Work, float] = collections.defaultdict(float)
         for plan in self.plans:
@@ -153,10 +157,25 @@ class Prediction:
                 counts[work] += len(plan.ranks)
                 sums[work] += len(plan.ranks) * time
         times, shape = self.model.times, self.grid.shape
-        return {w: times.total(w, shape, counts[w]) / total for w, total in sums.items() if total}
+        totals = {work: times.total(work, shape, counts[work]) for work in sums if sums[work]}
+        return totals, {work: total / sums[work] for work, total in totals.items()}
+
+    def _doubts_of_compute(self) -> list[str]:
+        totals, times = self._time_totals, self.model.times
+        more = {w: max(times.rival_total(w, self.grid.shape) - totals[w], 0) for w in totals}
+        if sum(more.values()) <= _TRUSTED_COMPUTE_DOUBT * sum(totals.values()):
+            return []
+        phase = max(more, key=more.__getitem__)[0]
+        where = f" in {phase[-1][0]}" if phase else ""
+        factor = 1 + sum(more.values()) / sum(totals.values())
+        return [
+            f"The compute{where} may have a part that rises with the ranks, which these traces "
+            f"cannot tell from noise. If so, the program computes {readable(round(factor, 1))} "
+            "times as long as the new trace. Give traces of more or larger sizes."
+        ]
 
     def warnings(self) -> list[str]:
-        lines = []
+        lines = self._doubts_of_compute()
         old, new, faces = self.model.donors.grid.shape, self.grid.shape, self.model.sizes.faces
         fussy: list[Site] = [s for s, p in self.model.patterns.items() if p.minds_short_axes]
         if fussy and any((a > 2) != (b > 2) for a, b in zip(old, new, strict=True)):
@@ -172,8 +191,9 @@ class Prediction:
             )
         ):
             lines.append(
-                "Up to 8 ranks, a butterfly looks like a stencil on a 2x2x2 grid. If it is one, "
-                "say so with --grid."
+                "Up to 8 ranks, a butterfly looks like a stencil on a 2x2x2 grid. If your program "
+                f"is such a stencil, give its new grid, as in "
+                f"{as_option(balanced(self.grid.ranks, 3))}."
             )
         if faces and faces.ghost / 2 > 1 / max(new):
             lines.append(

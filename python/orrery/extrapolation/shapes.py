@@ -3,11 +3,11 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from orrery.errors import InputError
-from orrery.extrapolation.calls import SENDS, Site, UnexplainedError
-from orrery.extrapolation.grid import Grid, Shape, balanced, factorizations
+from orrery.extrapolation.calls import MESSAGES, SENDS, Site, UnexplainedError
+from orrery.extrapolation.grid import Grid, Shape, as_option, balanced, factorizations
 from orrery.extrapolation.patterns import Laid, Pattern, explain
 from orrery.extrapolation.samples import Sample
 
@@ -49,8 +49,23 @@ def lay_out(
         if not reasons:
             return laid, patterns
         failures.append(reasons)
-    advice = "" if stated else ". If the ranks form a grid, state each trace's with --grid"
-    raise UnexplainedError(min(failures, key=len), advice)
+    reasons = min(failures, key=len)
+    raise UnexplainedError(reasons, "" if stated else _advice(samples, reasons))
+
+
+def _advice(samples: Sequence[Sample], sites: Iterable[Site]) -> str:
+    """A grid can explain only who talks to whom, at sites that all the traces have."""
+    largest = samples[-1]
+    could_help = min(balanced(largest.ranks, 2)) > 1 and all(
+        all(site in sample.sites for sample in samples)
+        and (site.kind in MESSAGES or any(call.communicator for _, call in largest.calls(site)))
+        for site in sites
+    )
+    example = " ".join(as_option(balanced(sample.ranks, 2)) for sample in samples)
+    return (
+        ". If your program lays its ranks out on a grid, give the lengths that it used in each "
+        f"trace, in the form {example}"
+    ) * could_help
 
 
 def _refuse_folding(samples: Sequence[Sample], stated: Mapping[int, Shape]) -> None:
@@ -113,4 +128,7 @@ def next_shape(shapes: Sequence[Shape], ranks: int) -> Shape:
                 lengths = kept | dict(zip(free, _ordered(ranks // fixed, order), strict=True))
                 return tuple(lengths[axis] for axis in axes)
     seen = ", ".join("x".join(map(str, shape)) for shape in shapes)
-    raise InputError(f"the grids {seen} do not show that of {ranks} ranks; state it with --grid")
+    raise InputError(
+        f"the traces have the grids {seen}, from which that of {ranks} ranks does not follow; give "
+        f"the one that your program would choose, such as {as_option(balanced(ranks, len(axes)))}"
+    )

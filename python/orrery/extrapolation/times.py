@@ -25,6 +25,13 @@ from orrery.extrapolation.samples import Sample
 
 #: Recorded times vary by about this share from run to run.
 _NOISE = 0.05
+#: These laws fall and then rise with the ranks P: a / P, plus b times P, its root or its logarithm.
+_TURNING = [
+    Form(term, 2, has_constant=True, scale=power(-1))
+    for term in (power(2), power(1.5), lambda shape: math.prod(shape) * math.log2(math.prod(shape)))
+]
+#: Such a law is considered only if its error is this many times smaller than that of any other.
+_CLEARLY = 3
 
 
 class Role(enum.Enum):
@@ -71,6 +78,8 @@ class Times:
                     per_call[work].append((grid.shape, sum(values) / len(values)))
         looped = [site for site, pattern in patterns.items() if pattern.count or pattern.rule]
         self._laws: dict[Work, TimeLaw] = {}
+        #: These laws rise with the ranks and fit better than the chosen ones, but may be noise.
+        self._rivals: dict[Work, Law] = {}
         for work, points in per_rank.items():
             choices = [TimeLaw(_law(points), False)]
             if any(_is_in(site, work[0]) for site in looped):
@@ -78,6 +87,15 @@ class Times:
             self._laws[work] = min(
                 choices, key=lambda one: (one.law.error + ROUNDING) * one.law.form.handicap
             )
+            if rival := _turning_law(points, self._laws[work].law.error):
+                if _is_beyond_noise(rival, points):
+                    self._laws[work] = TimeLaw(rival, False)
+                else:
+                    self._rivals[work] = rival
+
+    @property
+    def has_turning_law(self) -> bool:
+        return any(law.form in _TURNING for law, _ in self._laws.values())
 
     def work(self, phase: Stack, role: Role) -> Work:
         return phase, role if (phase, role) in self._serial else Role.OTHER
@@ -90,6 +108,10 @@ class Times:
         """The nanoseconds of all the ranks that do the work, in so many calls."""
         law, is_per_call = self._laws[work]
         return law(shape) * (calls if is_per_call else self._ranks(work, shape))
+
+    def rival_total(self, work: Work, shape: Shape) -> float:
+        """Returns the work's nanoseconds by a law that the traces do not rule out, or else 0."""
+        return self._rivals[work](shape) * self._ranks(work, shape) if work in self._rivals else 0
 
     def _ranks(self, work: Work, shape: Shape) -> int:
         if work in self._serial:
@@ -134,3 +156,20 @@ def _law(points: Points) -> Law:
             forms.append(form)
     exact = best_law(forms, points)
     return exact if exact.error < ROUNDING else best_law(forms, points, _NOISE)
+
+
+def _turning_law(points: Points, others_error: float) -> Law | None:
+    """Returns a law that falls and then rises, if one fits clearly better than the others."""
+    laws = [law for form in _TURNING if (law := fit(form, points)).constant > 0]
+    best = min(laws, key=lambda law: law.error, default=None)
+    is_better = best and _CLEARLY * best.error + ROUNDING < others_error
+    return best if is_better and len(points) > 2 else None
+
+
+def _is_beyond_noise(law: Law, points: Points) -> bool:
+    """The times must rise by more than noise, or follow the law exactly where its rise shows."""
+    (_, before), (shape, last) = points[-2:]
+    rising_part = law.factor * law.form.term(shape) * law.form.scale(shape)
+    if law.error < ROUNDING:
+        return rising_part > 2 * _NOISE * last
+    return law.error < _NOISE and last > (1 + 2 * _NOISE) * before

@@ -21,7 +21,7 @@ from orrery.program.trace import require_room
 from orrery.runs import Run
 from orrery.summary import Summary
 from orrery.system import System
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
 
 USUAL_MODEL = "gpt3-1.3b"
 #: The headline names the pipeline's bubble, and the host's calls, from these shares of a step.
@@ -29,7 +29,7 @@ _NOTABLE_BUBBLE, _NOTABLE_HOST = 0.1, 0.85
 
 
 def model_named(name: str | Path) -> Transformer:
-    """One of ``MODELS``, or that of a config.json."""
+    """Returns one of ``MODELS``, or the model of a config.json."""
     if (known := MODELS.get(str(name).lower().replace("llama-", "llama"))) is not None:
         return known
     if not Path(name).exists() and not str(name).lower().endswith(".json"):
@@ -108,18 +108,24 @@ class LlmTraining(Job):
     def headline(self) -> list[str]:
         layout, model = self.layout, self.layout.model
         return [
-            f"{model.name}, of {readable(float(f'{model.parameters / 1e9:.3g}'))} billion "
-            f"parameters, on {layout.gpus} GPU{'s' * (layout.gpus > 1)} with {layout.framework}",
+            f"{model.name}, of {_in_words(model.parameters)} parameters, on "
+            f"{counted(layout.gpus, 'GPU')} with {layout.framework}",
+            "{if step_s}  Step {step_s} s, {tokens_per_s} tokens/s, {mfu:%} of the peak (MFU)",
             f"  {describe(layout)}",
-            f"  The global batch is {layout.global_batch} x {model.sequence} tokens. Each replica "
-            f"has {layout.micro_batches} micro-batch(es) of {layout.micro_batch}",
-            "{if step_s}  Step {step_s} s, {tokens_per_s} tokens/s, MFU {mfu}",
+            f"  The global batch is {counted(layout.global_batch, 'sequence')} of "
+            f"{counted(model.sequence, 'token')}. Each replica has {layout.micro_batches:,} "
+            f"micro-batch{'es' * (layout.micro_batches > 1)} of {layout.micro_batch}",
             *[
                 f"  Of {layout.data_parallel} equal replicas, {self._full_replicas} ran in full; "
                 "--symmetry off runs all"
             ]
             * (self._full_replicas < layout.data_parallel),
         ]
+
+
+def _in_words(number: int) -> str:
+    word, size = ("billion", 1e9) if number >= 0.9995e9 else ("million", 1e6)
+    return f"{readable(float(f'{number / size:.3g}'))} {word}"
 
 
 def describe(layout: Layout) -> str:
@@ -132,7 +138,7 @@ def describe(layout: Layout) -> str:
     text = " x ".join(
         f"{name} {count}" for name, count in ways.items() if count > 1 or name != "context"
     )
-    more = [f"{layout.interleave} runs of layers a stage"] * (layout.interleave > 1)
+    more = [f"{layout.interleave} chunks of layers a stage"] * (layout.interleave > 1)
     more += [f"experts on {layout.expert_parallel} replicas"] * (layout.expert_parallel > 1)
     more += ["sequence-parallel"] * layout.sequence_parallel
     more += [f"sharding {layout.sharding}"] * (layout.copies > 1)
@@ -168,15 +174,15 @@ def summarize_step(
     job, gigabytes = summary.rows("jobs")[index], sum(memory.values()) / 1e9
     summary.add("gpu_count", gpus)
     summary.keep_max("gpu_memory_gb", gigabytes)
-    parts = ", ".join(f"{name} {size / 1e9:.3g}" for name, size in memory.items())
+    parts = ", ".join(f"{name} {size / 1e9:.3g}" for name, size in memory.items() if size)
     summary.notes.append(f"  The fullest GPU of {job['name']} holds {gigabytes:.3g} GB: {parts}")
     if job["killed"]:  # Its step is not whole, so it has no rate.
         return
     step = job["runtime_s"]
     if slowdowns:
         summary.notes.append(
-            f"  A step waits for its slowest GPU. The machine's GPU(s) "
-            f"{', '.join(map(str, slowdowns))} take {max(slowdowns.values()):g} times as long"
+            f"  A step waits for its slowest GPU. Kernels take {max(slowdowns.values()):g} times "
+            f"as long on GPU{'s' * (len(slowdowns) > 1)} {', '.join(map(str, slowdowns))}"
         )
     if bubble >= _NOTABLE_BUBBLE:
         summary.notes.append(

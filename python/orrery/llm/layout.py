@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from orrery import params
+from orrery import native, params
 from orrery.llm.models import Transformer
 from orrery.params import WORKLOADS, Declaration, Param, param
+from orrery.textfiles import counted
 
 TRAINER = "llm_trainer"
 RECOMPUTATIONS = ("none", "selective", "full")
@@ -43,30 +44,43 @@ def _params() -> list[Param]:
     def count(name: str, default: str, meaning: str) -> Param:
         return param(name, "integer", default, meaning, "1 1e9")
 
-    own = " By default it is as in the framework."
+    def by_framework(name: str) -> str:
+        usual = (f"{native.text_of(own[name])} with {key}" for key, own in FRAMEWORKS.items())
+        return f" The default is {', '.join(usual)}."
+
     return [
         count(
             "gpus",
             "16",
-            "The job has this many GPUs. Those that nothing else divides are data-parallel.",
+            "The job has this many GPUs. They hold as many data-parallel replicas of the model as "
+            "the tensor, pipeline and context parallelism leave room for.",
         ),
         count(
             "global_batch",
             "",
-            "A step has this many sequences. By default each replica has 8 micro-batches for "
-            "each stage.",
+            "A step trains on this many sequences in all. By default each replica of the model has "
+            "8 micro-batches for each pipeline stage.",
         ),
-        count("micro_batch", "1", "A pass has this many sequences."),
+        count("micro_batch", "1", "A forward or backward pass has this many sequences."),
         count("tensor_parallel", "1", "Each matrix is divided among this many GPUs."),
-        count("pipeline_parallel", "1", "The layers are divided into this many stages."),
-        count("interleave", "1", "Each stage has this many separate runs of layers."),
+        count("pipeline_parallel", "1", "The layers are divided into this many pipeline stages."),
+        count(
+            "interleave",
+            "1",
+            "Each pipeline stage has this many separate chunks of layers (virtual stages).",
+        ),
         count("context_parallel", "1", "Each sequence is divided among this many GPUs."),
-        count("expert_parallel", "1", "The experts are divided among this many replicas."),
+        count(
+            "expert_parallel",
+            "1",
+            "The experts are divided among this many data-parallel replicas.",
+        ),
         param(
             "sequence_parallel",
             "flag",
             "",
-            "The GPUs of a matrix also divide the norms. By default only nemo does so.",
+            "The tensor-parallel GPUs also divide the norms and dropouts. By default only the "
+            "framework nemo does so.",
         ),
         param(
             "recompute",
@@ -78,20 +92,21 @@ def _params() -> list[Param]:
             "sharding",
             SHARDINGS,
             "",
-            "The replicas divide nothing, the optimizer's state, also the gradients, or also "
-            "the weights, as FSDP does." + own,
+            "The data-parallel replicas divide nothing, the optimizer's state (ZeRO 1), also the "
+            "gradients (ZeRO 2), or also the weights (ZeRO 3, FSDP)." + by_framework("sharding"),
         ),
         param(
             "precision",
             ("bf16", "fp16", "fp8"),
             "bf16",
-            "The layers' matrix products have this type. All else has 16 bits.",
+            "The layers' matrix products have this type, and all else has 16 bits. The types bf16 "
+            "and fp16 take equally long.",
         ),
         param(
             "gradient_bits",
             ("16", "32"),
             "",
-            "Gradients are kept and summed with this many bits." + own,
+            "Gradients are kept and summed with this many bits." + by_framework("gradient_bits"),
         ),
         param(
             "framework",
@@ -103,10 +118,14 @@ def _params() -> list[Param]:
             "attention",
             ("unfused", "flash1", "flash2", "flash3"),
             "",
-            "Attention is separate kernels, or this version of FlashAttention." + own,
+            "Attention is separate kernels, or this version of FlashAttention."
+            + by_framework("attention"),
         ),
         param(
-            "overlap", "flag", "", "Communication runs beside the kernels wherever it can." + own
+            "overlap",
+            "flag",
+            "",
+            "Communication runs beside the kernels wherever it can." + by_framework("overlap"),
         ),
         param(
             "framework_time",
@@ -166,7 +185,7 @@ class Layout:
 
     @classmethod
     def of(cls, model: Transformer, given: Mapping[str, object]) -> "Layout":
-        """The layout may be impossible, which ``faults`` shows."""
+        """Fills in the defaults. The result may be impossible, which ``faults`` shows."""
         values = params.read(TRAINER, given)
         usual = FRAMEWORKS[values["framework"]] | {
             "sequence_parallel": values["framework"] == "nemo" and values["tensor_parallel"] > 1,
@@ -222,7 +241,7 @@ class Layout:
 
     @property
     def tokens(self) -> int:
-        """A GPU's matrix products have this many in a pass."""
+        """A GPU's matrix products work on this many tokens in a pass."""
         return self.micro_batch * self.model.sequence // self.context_parallel
 
     @property
@@ -233,12 +252,12 @@ class Layout:
 
     @property
     def own_tokens(self) -> int:
-        """A GPU's norms have this many."""
+        """A GPU's norms work on this many tokens in a pass."""
         return self.tokens // (self.tensor_parallel if self.sequence_parallel else 1)
 
     @cached_property
     def chunks(self) -> list[int]:
-        """The layers of each run, in order. Run N is on stage N modulo ``pipeline_parallel``.
+        """Each chunk has this many layers. Chunk N is on stage N modulo ``pipeline_parallel``.
 
         Where they do not divide evenly, the last and the first have fewer, since they also hold
         the output layer and the embedding.
@@ -249,8 +268,9 @@ class Layout:
         return [most - (chunk in shorter) for chunk in range(count)]
 
     def faults(self) -> Iterator[str]:
-        """Each says why the step cannot be divided so. The first must be mended first."""
+        """Yields the reasons why the step cannot be divided so, the most basic first."""
         model, tensor, stages = self.model, self.tensor_parallel, self.pipeline_parallel
+        replicas = counted(self.data_parallel, "replica")
         if self.gpus % self.replica_gpus:
             yield (
                 f"a replica has {self.replica_gpus} GPUs, as the product of tensor_parallel, "
@@ -259,22 +279,25 @@ class Layout:
             return
         if self.global_batch % (self.data_parallel * self.micro_batch):
             yield (
-                f"global_batch is {self.global_batch}, which {self.data_parallel} replica(s) "
-                f"cannot divide into micro-batches of {self.micro_batch}"
+                f"global_batch is {self.global_batch}, which {replicas} cannot divide into "
+                f"micro-batches of {self.micro_batch}"
             )
             return
         if model.heads % tensor or (model.kv_heads % tensor and tensor % model.kv_heads):
-            keys = f" and {model.kv_heads} of keys" * (model.kv_heads < model.heads)
-            yield f"tensor_parallel is {tensor}, which does not divide {model.heads} heads{keys}"
+            keys = f" and {counted(model.kv_heads, 'key-value head')}" * (
+                model.kv_heads < model.heads
+            )
+            heads = counted(model.heads, "head")
+            yield f"tensor_parallel is {tensor}, which does not divide {heads}{keys}"
         if stages * self.interleave > model.layers:
             yield (
-                f"{stages * self.interleave} runs of layers, for pipeline_parallel and "
-                f"interleave, exceed the {model.layers} layers"
+                f"pipeline_parallel and interleave make {stages * self.interleave} chunks, which "
+                f"exceed the {counted(model.layers, 'layer')}"
             )
         if self.interleave > 1 and (stages == 1 or self.micro_batches % stages):
             yield (
-                f"interleave needs 2 or more stages that divide a replica's {self.micro_batches} "
-                f"micro-batch(es), but there are {stages}"
+                "interleave needs 2 or more stages, and micro-batches in a multiple of their "
+                f"number, but pipeline_parallel is {stages} and a replica has {self.micro_batches}"
             )
         if self.micro_batches * self.interleave > _MOST_PASSES:
             yield f"a GPU would run more than {_MOST_PASSES:,} passes in a step"
@@ -284,11 +307,11 @@ class Layout:
                 f"{model.sequence}"
             )
         if self.context_parallel > 1 and self.attention == "unfused":
-            yield "context_parallel needs FlashAttention, which the option attention chooses"
+            yield "context_parallel needs FlashAttention, but attention is unfused"
         if model.experts % self.expert_parallel or self.data_parallel % self.expert_parallel:
             yield (
                 f"expert_parallel is {self.expert_parallel}, but must divide both the "
-                f"{model.experts} expert(s) and the {self.data_parallel} replica(s)"
+                f"{counted(model.experts, 'expert')} and the {replicas}"
             )
 
     def span(self, group: str) -> int:
@@ -302,7 +325,7 @@ class Layout:
         return spans.get(group, self.gpus // self.pipeline_parallel)
 
     def members(self, group: str, rank: int) -> Sequence[int]:
-        """The ranks of a communicator, of which ``rank`` is one."""
+        """Returns the ranks of the communicator of that kind to which ``rank`` belongs."""
         tensor, stage = self.tensor_parallel, self.gpus // self.pipeline_parallel
         if group in ("forward", "backward"):
             return range(rank % stage, self.gpus, stage)

@@ -14,7 +14,7 @@ COMPUTE, BESIDE = 1, 2
 
 
 class Lines:
-    """It also gathers the trace's kernels and contexts."""
+    """Collects the lines of a program, and adds their kernels and contexts to the trace."""
 
     def __init__(self, name: str, ranks: int) -> None:
         self.trace = Trace(name, ranks, [Context(NO_PARENT, name, "", 0)])
@@ -25,7 +25,7 @@ class Lines:
         self.awaited: list[int] = []
 
     def take(self) -> str:
-        """The lines since the last call."""
+        """Returns the lines that were added since the last call."""
         text, self._lines = "".join(f"{line}\n" for line in self._lines), []
         return text
 

@@ -24,8 +24,10 @@ class Transformer:
     sequence: int = 2048
     #: The MLP has a third matrix, as in SwiGLU.
     is_gated: bool = False
-    #: Positions rotate the queries and keys. Otherwise each has an embedding.
+    #: A token's position rotates its queries and keys, or with ALiBi biases its scores. With
+    #: neither, each position has an embedding.
     is_rotary: bool = False
+    has_alibi: bool = False
     has_biases: bool = False
     has_dropout: bool = False
     #: The output layer has the embedding's weights.
@@ -33,8 +35,10 @@ class Transformer:
     #: Each MLP is this many experts, of which a token passes ``active_experts``.
     experts: int = 1
     active_experts: int = 1
-    #: A token sees at most this many before it. With 0 it sees all.
+    #: A token sees at most this many tokens before it. With 0 it sees all.
     window: int = 0
+    #: In this many of the layers, a token sees all before it in spite of the window.
+    full_layers: int = 0
 
     def __post_init__(self) -> None:
         names = (
@@ -45,6 +49,10 @@ class Transformer:
                 raise InputError(
                     f"{self.name}: {name} is {getattr(self, name)}, but must be from 1 to {most:,}"
                 )
+        if self.window < 0 or not 0 <= self.full_layers <= self.layers:
+            raise InputError(
+                f"{self.name}: window must be 0 or more, and full_layers from 0 to {self.layers}"
+            )
         if self.heads % self.kv_heads:
             raise InputError(
                 f"{self.name}: its {self.heads} heads cannot share {self.kv_heads} heads of keys "
@@ -55,6 +63,16 @@ class Transformer:
                 f"{self.name}: a token passes {self.active_experts} experts, but there are "
                 f"{self.experts}"
             )
+
+    @property
+    def embedded_positions(self) -> int:
+        return 0 if self.is_rotary or self.has_alibi else self.sequence
+
+    @property
+    def windows(self) -> list[tuple[int, int]]:
+        """Each pair is a number of layers, and the most tokens that a token sees in them."""
+        window = min(self.window or self.sequence, self.sequence)
+        return [(self.full_layers, self.sequence), (self.layers - self.full_layers, window)]
 
     @property
     def attention_weights(self) -> int:
@@ -78,19 +96,20 @@ class Transformer:
     @property
     def parameters(self) -> int:
         layer = self.attention_weights + self.experts * self.mlp_weights + self.small_parameters
-        rows = self.vocabulary * (2 - self.is_tied) + self.sequence * (not self.is_rotary)
+        rows = self.vocabulary * (2 - self.is_tied) + self.embedded_positions
         return self.layers * layer + self.hidden * (rows + 1 + self.has_biases)
 
     @property
     def flop_per_token(self) -> int:
         """MFU counts this: both passes with no recomputation, and attention with no mask."""
         layer = self.attention_weights + self.active_experts * self.mlp_weights
-        layer += 2 * self.heads * self.head_size * min(self.sequence, self.window or self.sequence)
-        return 6 * (self.layers * layer + self.hidden * self.vocabulary)
+        seen = sum(layers * window for layers, window in self.windows)
+        scores = 2 * self.heads * self.head_size * seen
+        return 6 * (self.layers * layer + scores + self.hidden * self.vocabulary)
 
 
 def gpt(layers: int, hidden: int, heads: int, name: str = "") -> Transformer:
-    """A GPT as Megatron-LM builds it."""
+    """Returns a GPT as Megatron-LM builds it."""
     if heads < 1 or hidden % heads:
         raise InputError(f"hidden is {hidden}, which does not divide into {heads} heads")
     return Transformer(

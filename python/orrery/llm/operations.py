@@ -44,7 +44,7 @@ def _kernel(label: str, kernel: Kernel) -> Operation:
 
 
 def moving(label: str, size: float) -> Operation:
-    """A kernel that reads and writes that many bytes."""
+    """Returns a kernel that reads and writes that many bytes."""
     return _kernel(label, {"bytes": round(size)})
 
 
@@ -118,7 +118,7 @@ class Blocks:
         after: Operations | None = None,
         overlaps: bool = False,
     ) -> Operations:
-        """A kernel, with the collective that it needs before it, or the one that follows it."""
+        """Yields a kernel between its collectives. With overlap, one of them runs beside it."""
         earlier, later = list(before or ()), list(after or ())
         if (overlaps or self._layout.overlap) and earlier + later:
             kernel = replace(kernel, collective=(earlier or later).pop().collective)
@@ -205,11 +205,17 @@ class Blocks:
         yield from self._norm_backward()
 
     def _flash(self, way: str) -> Operation:
-        """The mask hides the later tokens, but for those in a query's own tile of 128."""
+        """The kernel skips later tokens, except those in a query's own tile of 128.
+
+        If only some layers have a window, each layer gets the mean of their work.
+        """
         layout, model = self._layout, self._model
-        window = min(model.window or model.sequence, model.sequence)
-        keys = min(window - window * window // (2 * model.sequence) + 64, model.sequence)
-        sizes = (layout.micro_batch * self._heads, model.sequence // layout.context_parallel, keys)
+        seen = sum(
+            layers * min(window - window * window // (2 * model.sequence) + 64, model.sequence)
+            for layers, window in model.windows
+        )
+        queries, keys = model.sequence // layout.context_parallel, seen // model.layers
+        sizes = (layout.micro_batch * self._heads, queries, keys)
         return _kernel(
             f"attention {way}", attention(*sizes, model.head_size, way, int(layout.attention[-1]))
         )
@@ -219,7 +225,7 @@ class Blocks:
         return self._collective(name, "context", size, f"context-parallel {name}")
 
     def _of_heads(self, label: str, is_square: bool) -> Operation:
-        """A product for each head, which makes a square of scores or else takes one."""
+        """Returns a product for each head. With ``is_square`` its result is a square of scores."""
         sequence, head = self._model.sequence, self._model.head_size
         shape = (sequence, sequence, head) if is_square else (sequence, head, sequence)
         return _kernel(label, gemm(*shape, "bf16", self._layout.micro_batch * self._heads))
@@ -332,11 +338,11 @@ class Blocks:
     def _embed(self) -> Operations:
         yield moving("embedding", 2 * self._states)
         yield from self._sum()
-        if not self._model.is_rotary:
+        if self._model.embedded_positions:
             yield moving("positions", (3 + 2.5 * self._model.has_dropout) * self._own_states)
 
     def _embed_backward(self) -> Operations:
-        """The gradient is a whole table, which is cleared and then added to the sum."""
+        """The gradient is as large as the embedding. It is cleared, filled and accumulated."""
         yield from self._gather()
         yield moving(
             "embedding, backward",

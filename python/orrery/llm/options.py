@@ -14,7 +14,11 @@ from orrery.llm.models import MODELS, Transformer, gpt
 from orrery.llm.timing import LIBRARY
 from orrery.options import Options
 
-_OF_GPT = {"layers": "layers", "hidden": "values for each token", "heads": "attention heads"}
+_OF_GPT = {
+    "layers": "this many layers",
+    "hidden": "this hidden size",
+    "heads": "this many attention heads",
+}
 
 
 def add_options(parser: Parser) -> None:
@@ -26,13 +30,13 @@ def add_options(parser: Parser) -> None:
         f"{', '.join(MODELS)}. Default: {USUAL_MODEL}.",
     )
     for name, what in _OF_GPT.items():
-        meaning = f"In place of --model, a GPT has this many {what}."
+        meaning = f"The model is a GPT with {what}. Give --layers, --hidden and --heads together."
         model.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
     model.add_argument(
         "--sequence",
         type=int,
         metavar="N",
-        help="A sequence has this many tokens. Default: the model's.",
+        help="A sequence has this many tokens. Default: the model's longest, up to 8,192.",
     )
     parser.add_parameters(TRAINER, params.declared(TRAINER), "the step and its layout")
 
@@ -60,7 +64,7 @@ def model_from(options: argparse.Namespace) -> Transformer:
 
 
 def params_from(options: argparse.Namespace) -> dict[str, Any]:
-    """The ``params`` of ``LlmTraining`` that are set."""
+    """Returns those ``params`` of ``LlmTraining`` that the options set."""
     return {
         name: value
         for name in params.declared(TRAINER)

@@ -121,7 +121,7 @@ class _Writer:
         return self.lines.take()
 
     def _neighbour(self, one: Pass, is_next: bool) -> int | None:
-        """The stage that has the pass after this one, or the pass before it."""
+        """Returns the stage that has the pass after this one, or the pass before it."""
         chunk = one.chunk + (1 if one.is_forward == is_next else -1)
         return (
             chunk % self._layout.pipeline_parallel
@@ -215,7 +215,7 @@ class _Writer:
                 lines.awaited.append(_REPLICAS)
 
     def _among_replicas(self, name: str, parameters: Parameters, request: int = _REPLICAS) -> bool:
-        """It follows the latest kernel. Returns whether there was anything to do."""
+        """Adds a collective after the latest kernel. Returns whether there was anything to do."""
         label = "gathering the weights" if name == "allgather" else "summing the gradients"
         calls = of_replicas(self._layout, name, parameters)
         for call in calls:
@@ -245,7 +245,7 @@ class _Writer:
 
 
 def _rolled(texts: Sequence[str], period: int) -> Iterator[str]:
-    """The same texts, with a loop wherever ``period`` of them repeat."""
+    """Yields the same texts, with a loop wherever ``period`` of them repeat."""
     start = 0
     while start < len(texts):
         end = start + period

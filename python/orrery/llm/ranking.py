@@ -21,7 +21,7 @@ _LOST_SHARE = 0.15
 
 
 def fitting(base: Layout, fixed: Collection[str], node: NodeType) -> list[Layout]:
-    """Each division of the GPUs comes with the least recomputation that lets it fit."""
+    """Returns each division of the GPUs, with the least recomputation that lets it fit."""
     found: dict[Layout, Layout] = {}
     for layout in search.candidates(base, fixed, node.gpus):
         is_wanted = "sequence_parallel" in fixed or (
@@ -42,7 +42,7 @@ class Estimator:
         wiring = node.devices.wiring
         self._link_rate = wiring.most_nvlinks * _NVLINK_RATE or _PCIE_RATE
         #: This is a GPU's share of its node's NICs.
-        self._network_rate = nic_bandwidth * len(wiring.nic_gpus) / node.gpus
+        self._network_rate = nic_bandwidth * max(len(wiring.nic_gpus), 1) / node.gpus
         self._blocks: dict[Layout, Blocks] = {}
         for layout in layouts:
             self._blocks_of(layout)

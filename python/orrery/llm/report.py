@@ -12,7 +12,7 @@ ORDER = -3
 
 def add_sections(page: Page, run: Run, thorough: bool) -> None:
     for row in records(run.tables.get("llm_training", {})):
-        gigabytes = {name: row[f"{name}_gb"] for name in Memory._fields}
+        gigabytes = {name: size for name in Memory._fields if (size := row.get(f"{name}_gb"))}
         page.heading(f"A step of {row['job']}")
         page.text(f"{row['layout']}.")
         page.tiles(

@@ -13,7 +13,7 @@ from orrery.llm.layout import Layout
 
 class Pass(NamedTuple):
     is_forward: bool
-    #: It is a place in ``Layout.chunks``.
+    #: This is an index of ``Layout.chunks``.
     chunk: int
     #: It is the step's first forward pass over these layers, or its last backward pass.
     is_outermost: bool
@@ -27,7 +27,7 @@ def warm_up(layout: Layout, stage: int) -> int:
 
 
 def passes(layout: Layout, stage: int) -> Iterator[Pass]:
-    """As many micro-batches as there are stages go through one run of layers, and then the next."""
+    """As many micro-batches as there are stages go through one chunk, and then the next."""
     stages, runs = layout.pipeline_parallel, layout.interleave
     total, ahead = layout.micro_batches * runs, warm_up(layout, stage)
 
@@ -48,9 +48,9 @@ def passes(layout: Layout, stage: int) -> Iterator[Pass]:
 
 
 def rounds(layout: Layout, stage: int) -> Iterator[tuple[Pass, ...]]:
-    """The stage exchanges with its neighbours after each of these.
+    """Groups the passes. After each group, the stage exchanges with its neighbours.
 
-    An interleaved stage that waits for its exchanges has a forward and a backward pass between two.
+    An interleaved stage without overlap runs a forward and a backward pass between two exchanges.
     """
     order = list(passes(layout, stage))
     first = warm_up(layout, stage) if layout.interleave > 1 and not layout.overlap else len(order)

@@ -31,7 +31,7 @@ def divides_norms(layout: Layout) -> bool:
 
 
 def candidates(base: Layout, fixed: Collection[str], node_gpus: int) -> Iterator[Layout]:
-    """The layouts that differ from ``base`` in what is not ``fixed``. They may be too large.
+    """Yields the layouts that differ from ``base`` in what is not ``fixed``. They may be too large.
 
     A matrix is divided only within a node. The values of ``base`` are always among those that are
     tried.
@@ -68,7 +68,7 @@ def candidates(base: Layout, fixed: Collection[str], node_gpus: int) -> Iterator
 
 
 def changes(layout: Layout, base: Layout) -> dict[str, object]:
-    """The parameters in which ``layout`` differs, and which have an effect in it."""
+    """Returns the parameters in which ``layout`` differs, and which have an effect in it."""
     old, idle = base.values(), layout.idle()
     return {
         name: value
@@ -92,14 +92,15 @@ def check(layout: Layout, given: Mapping[str, object], capacity: float, node_gpu
         needs = fullest(layout)
         cause = (
             f"a GPU needs {sum(needs) / 1e9:,.1f} GB, of which {needs.activations / 1e9:,.1f} are "
-            f"activations, but has {capacity / 1e9:,.1f} ({capacity / 2**30:,.0f} GiB)"
+            f"activations, but has {capacity / 1e9:,.1f} GB ({capacity / 2**30:,.0f} GiB)"
         )
     raise InputError(f"{layout.model.name}: {cause}. {advice(layout, given, capacity, node_gpus)}")
 
 
 def advice(layout: Layout, given: Mapping[str, object], capacity: float, node_gpus: int) -> str:
-    """It tries a batch that the replicas divide, then other divisions, and then more GPUs.
+    """Returns a sentence that names a layout that works.
 
+    It tries a batch that the replicas divide, then other divisions, and then more GPUs.
     ``given`` has the parameters that the user set, and to which the advice adds.
     """
 

@@ -14,7 +14,10 @@ from orrery.llm.timing import Timer
 
 
 def in_full(layout: Layout, node: NodeType, timer: Timer | None) -> set[int]:
-    """These are places in a stage: those of its first nodes, and of any that has a slow GPU."""
+    """Returns the ranks that run in full, counted within a stage.
+
+    They are those of its first nodes, and of any node that has a slow GPU.
+    """
     each = layout.gpus // layout.pipeline_parallel
     unit = math.lcm(node.gpus, layout.span("expert"))
     operations = (operation for block in Blocks(layout).all() for operation in block)

@@ -32,7 +32,7 @@ _IDLE = ("gpu.launch_latency", "the host's own work")
 
 
 class Times(NamedTuple):
-    """These parts of a critical path are seconds, but for the count of the host's calls."""
+    """These are the seconds of each part of a critical path, and the count of the host's calls."""
 
     arithmetic: float = 0
     memory: float = 0
@@ -148,7 +148,7 @@ class Timer:
 
 
 def fused(layout: Layout, parts: Iterable[Times | Operation]) -> Iterator[Operation]:
-    """The operations, with one timed kernel for each series of times between them.
+    """Yields the operations, with one timed kernel for each series of times between them.
 
     Work that waits for the host cannot hide behind later work that does not, so they stay apart.
     """

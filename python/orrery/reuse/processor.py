@@ -10,6 +10,7 @@ from orrery import cpu_figures, machine_file, native, params
 from orrery.errors import InputError
 from orrery.machine_file import MachineFile
 from orrery.reuse.caches import Cache
+from orrery.textfiles import counted
 
 _KNL_LINE = 64
 #: These are assumed, for KNL's core of two-wide issue. Its other figures are those of ``[knl]``.
@@ -155,8 +156,8 @@ class Node:
             place, fits = knl("place"), min(1.0, flat / footprint)
             if place.endswith("mcdram") and fits < 1:
                 raise InputError(
-                    f"knl.place is {place}, but {ranks} rank(s) of {footprint / 2**30:.3g} GiB "
-                    f"exceed its {ranks * flat / 2**30:.3g} GiB; use preferred"
+                    f"knl.place is {place}, but its {ranks * flat / 2**30:.3g} GiB cannot hold "
+                    f"{counted(ranks, 'rank')} of {footprint / 2**30:.3g} GiB; use preferred"
                 )
             is_first = place.endswith(("mcdram", "preferred"))
             if share := fits if is_first else min(fits, 0.5) * (place == "interleave"):

@@ -14,6 +14,7 @@ from orrery.surrogate.fit import FEWEST_SAMPLES, MOST_SAMPLES
 from orrery.sweep.grid import Point, magnitude
 from orrery.tables import Column, Record, Table
 from orrery.tables.columns import words_of
+from orrery.textfiles import counted
 
 _UNITS = {"s": units.SECONDS, "B": units.BYTES}
 #: Repeats of a point that differ by more than this factor may not be runs of the same thing.
@@ -135,7 +136,8 @@ def read_measurements(
             raise InputError(f"{path} has over {MOST_SAMPLES:,} points, which is the limit")
     if len(found) < FEWEST_SAMPLES:
         raise InputError(
-            f"{path} has {len(found)} different point(s), but a surrogate needs {FEWEST_SAMPLES}"
+            f"{path} has {counted(len(found), 'different point')}, but a surrogate needs "
+            f"{FEWEST_SAMPLES}"
         )
     repeats = [(dict(zip(axes, point, strict=True)), results) for point, results in found.items()]
     _warn_of_spread(path, repeats)

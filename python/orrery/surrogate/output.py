@@ -12,11 +12,12 @@ from orrery.report.words import axis_of, name_and_unit
 from orrery.surrogate.fit import Surrogate
 from orrery.surrogate.space import numbers_of
 from orrery.sweep.grid import Sample, magnitude
-from orrery.sweep.output import caption, horizontal, warnings_of, write_samples
+from orrery.sweep.output import caption, horizontal, option_headings, warnings_of, write_samples
 from orrery.textfiles import csv_text, markdown_table, readable, write_whole
 from orrery.units import readable_time
 
 FORMAT = 1
+_COLUMNS = ("low_fidelity", "high_fidelity", "predicted", "leave_one_out_error", "status")
 #: Outside this range, the two fidelities hardly share a trend.
 _USUAL_SCALE = (0.5, 2)
 _USUAL_ERROR = 0.1
@@ -78,13 +79,14 @@ class Predictions:
         return [*inputs.warnings, *self.warnings]
 
     def text(self) -> str:
-        return markdown_table(*self._table(readable=True)) + "\n" + self._summary()
+        return markdown_table(*self._readable_table()) + "\n" + self._summary()
 
     def write(self, folder: Path) -> None:
         if self._high_runs:
             write_samples(folder / "high_fidelity_runs.csv", self._high_runs)
-        headings, rows = self._table(readable=False)
-        write_whole(folder / "surrogate.csv", csv_text([headings, *rows]))
+        write_whole(
+            folder / "surrogate.csv", csv_text([[*self._points[0], *_COLUMNS], *self._rows()])
+        )
         surrogate = self._surrogate
         figures = {
             "format": FORMAT,
@@ -132,7 +134,7 @@ class Predictions:
             xaxis=xaxis,
             yaxis={"type": "log"} if wide else {"rangemode": "tozero"},
         )
-        page.table(*self._table(readable=True))
+        page.table(*self._readable_table())
 
     def _summary(self) -> str:
         surrogate = self._surrogate
@@ -143,9 +145,18 @@ class Predictions:
             f"the low-fidelity runs alone are off by {surrogate.low_fidelity_error:.1%} (both RMS)."
         )
 
-    def _table(self, readable: bool) -> tuple[list[str], list[list[object]]]:
+    def _readable_table(self) -> tuple[list[str], list[list[object]]]:
+        axis, scale = axis_of(self._metric, self._surrogate.predicted.max())
+        headings = [f"{axis} ({kind})" for kind in ("low fidelity", "high fidelity", "predicted")]
+        rows = [
+            [*row[:-2], None if row[-2] is None else f"{row[-2]:+.1%}", row[-1]]
+            for row in self._rows(scale)
+        ]
+        return [*option_headings(self._points[0]), *headings, "Leave-one-out error", "Status"], rows
+
+    def _rows(self, scale: float = 1) -> list[list[object]]:
+        """Each row has a point's options, and then ``_COLUMNS``. ``scale`` changes their unit."""
         surrogate = self._surrogate
-        headings = ["low_fidelity", "high_fidelity", "predicted", "leave_one_out_error", "status"]
         rows: list[list[object]] = []
         for index, point in enumerate(self._points):
             error = surrogate.left_out.get(index)
@@ -155,14 +166,14 @@ class Predictions:
             rows.append(
                 [
                     *point.values(),
-                    float(surrogate.space.low[index]),
-                    surrogate.samples.get(index),
-                    float(surrogate.predicted[index]),
-                    f"{error:+.1%}" if readable and error is not None else error,
+                    scale * float(surrogate.space.low[index]),
+                    None if error is None else scale * surrogate.samples[index],
+                    scale * float(surrogate.predicted[index]),
+                    error,
                     status,
                 ]
             )
-        return [*self._points[0], *headings], rows
+        return rows
 
     def _curves(self, across: str, xs: Sequence[float] | Sequence[str]) -> Iterator[Trace]:
         curves: dict[str, list[int]] = {}

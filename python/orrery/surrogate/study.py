@@ -5,16 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orrery import params
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.launch import as_options
 from orrery.options import Options, no_effect
+from orrery.report.words import RESULTS
 from orrery.surrogate.fit import FEWEST_SAMPLES, MOST_SAMPLES, Surrogate, fit
 from orrery.surrogate.measured import read_measurements
 from orrery.surrogate.space import Space, numbers_of
 from orrery.sweep import grid
 from orrery.sweep.grid import Point, Sample
+from orrery.sweep.output import result_among
 from orrery.sweep.runner import Runner
+from orrery.textfiles import counted
+
+_RUN_TIME = "runtime_s"
 
 
 def add_surrogate_options(parser: Parser) -> None:
@@ -43,9 +49,9 @@ def add_surrogate_options(parser: Parser) -> None:
     )
     section.add_argument(
         "--predict",
-        default="runtime_s",
         metavar="METRIC",
-        help="The surrogate predicts this metric. Default: runtime_s.",
+        help="The surrogate predicts this metric, as runs.csv names it. Default: the time that is "
+        "the config's result, such as runtime_s or step_s.",
     )
 
 
@@ -53,6 +59,7 @@ def add_surrogate_options(parser: Parser) -> None:
 class Study:
     """Its samples are ``measurements``, or ``count`` runs with ``changes`` to the options."""
 
+    #: If it is empty, ``fit`` sets it to the config's result.
     metric: str
     #: These are the grid's points, and those of any measurements that lie off the grid.
     points: list[Point]
@@ -75,11 +82,13 @@ class Study:
         if options.saturation or options.models or not axes:
             needs = "a sweep with --vary, and without --saturation or --models"
             raise no_effect("--high-fidelity" + "-table" * bool(table), needs)
-        points = grid.points(axes)
+        points, metric = grid.points(axes), options.predict or ""
+        if f"{metric}_s" in RESULTS:  # People say "runtime" for runtime_s.
+            metric += "_s"
         if table:
-            measurements = read_measurements(table, axes, options.predict)
+            measurements = read_measurements(table, axes, metric or _RUN_TIME)
             points = _merged(points, [point for point, _ in measurements])
-            return cls(options.predict, points, measurements)
+            return cls(metric, points, measurements)
         count = options.high_fidelity_samples
         if not FEWEST_SAMPLES <= count <= min(MOST_SAMPLES, len(points) - 1):
             raise InputError(
@@ -87,10 +96,19 @@ class Study:
                 f"{MOST_SAMPLES:,}, and fewer than the grid's {len(points):,} points"
             )
         arguments = [_as_argument(change, axes) for change in changes]
-        return cls(options.predict, points, changes=arguments, count=count)
+        return cls(metric, points, changes=arguments, count=count)
 
     def fit(self, runner: Runner, runs: Sequence[Sample], seeds: Sequence[int]) -> Surrogate:
         """Make any high-fidelity runs, and fit. ``runs`` are those of low fidelity."""
+        names = grid.value_names(runs)
+        self.metric = self.metric or result_among(names) or ""
+        if not self.metric:
+            raise InputError(f"the runs have no run time; give --predict one of {', '.join(names)}")
+        if self.metric not in names:
+            raise InputError(
+                f"--predict names '{self.metric}', which is no metric of the runs; "
+                + params.nearest(self.metric, names)
+            )
         low = self._means(runs, "low")
         space = Space([point for point, _ in low], [value for _, value in low])
         high = self.measurements
@@ -106,8 +124,9 @@ class Study:
         samples = {places[key]: value for p, value in high if (key := tuple(p.values())) in places}
         if len(samples) < FEWEST_SAMPLES:
             raise InputError(
-                f"{len(samples)} point(s) have results of both fidelities, but a surrogate needs "
-                f"{FEWEST_SAMPLES}; the first failure was {runner.failures[0]}"
+                f"a surrogate needs results of both fidelities at {FEWEST_SAMPLES} points, but has "
+                f"them at {counted(len(samples), 'point')}; the first failure was "
+                f"{runner.failures[0]}"
             )
         if self.changes and all(space.low[index] == value for index, value in samples.items()):
             raise InputError(

@@ -11,10 +11,10 @@ from pathlib import Path
 from orrery.launch import as_options
 from orrery.report import accuracy, declarations
 from orrery.report.page import COLOURS, Page, Trace, label
-from orrery.report.words import axis_of, name_and_unit
+from orrery.report.words import RESULTS, axis_of, name_and_unit
 from orrery.runs import Run
 from orrery.sweep.grid import Estimate, Point, Sample, Summary, summarize, value_names
-from orrery.textfiles import csv_text, readable, write_whole
+from orrery.textfiles import counted, csv_text, readable, write_whole
 from orrery.units import readable_time
 
 #: What to plot for a network: a title, the metrics that share the figure, and the axis.
@@ -28,8 +28,8 @@ _NETWORK_FIGURES = (
         "Share of time sending",
     ),
 )
-#: A config's result is the first of these that it has.
-_RUN_TIMES = ("runtime_s", "time_s", "step_s", "makespan_s")
+#: In a caption, these values would say nothing without the name of their option.
+_BARE_WORDS = ("on", "off", "yes", "no", "true", "false", "none", "auto", "full", "all")
 _MOST_FIGURES = 12
 _DASHES = ("solid", "dash", "dot")
 _TABLES = (
@@ -93,7 +93,7 @@ def warnings_of(samples: Sequence[Sample]) -> list[str]:
     lines = []
     for warning, points in given_at.items():
         first, *others = points
-        more = f" and at {len(others)} more point(s)" if others else ""
+        more = f" and at {counted(len(others), 'more point')}" if others else ""
         lines.append(warning if len(points) == point_count else f"With {first}{more}: {warning}")
     return lines
 
@@ -114,17 +114,33 @@ def write_summary(path: Path, samples: Sequence[Sample]) -> None:
 def summary_table(
     samples: Sequence[Sample], names: Sequence[str]
 ) -> tuple[list[str], list[list[str]]]:
-    """The headings and rows, with each value as its mean ± the 95% interval."""
+    """Returns the headings and rows, with each value as its mean ± the 95% interval."""
+    summaries = summarize(samples)
+    axes = {
+        name: axis_of(name, max(s.estimates[name].mean for s in summaries if name in s.estimates))
+        for name in names
+    }
 
-    def cell(estimate: Estimate | None) -> str:
-        margin = f" ± {estimate.margin:.2g}" if estimate and estimate.margin else ""
-        return readable(estimate.mean) + margin if estimate else ""
+    def cell(estimate: Estimate | None, scale: float) -> str:
+        if estimate is None:
+            return ""
+        margin = float(f"{scale * (estimate.margin or 0):.2g}")
+        return readable(scale * estimate.mean) + f" ± {readable(margin)}" * (margin > 0)
 
     rows = [
-        [*s.point.values(), *(cell(s.estimates.get(name)) for name in names)]
-        for s in summarize(samples)
+        [*s.point.values(), *(cell(s.estimates.get(name), axes[name][1]) for name in axes)]
+        for s in summaries
     ]
-    return [*samples[0].point, *(_heading(name, samples) for name in names)], rows
+    return [*option_headings(samples[0].point), *(title for title, _ in axes.values())], rows
+
+
+def option_headings(point: Point) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in point]
+
+
+def result_among(names: Sequence[str]) -> str | None:
+    """Returns the metric that is a config's result. Its runtime_s may cover only a part of that."""
+    return next((name for name in RESULTS if name in names), None)
 
 
 def _is_of_a_network(names: Sequence[str]) -> bool:
@@ -132,10 +148,11 @@ def _is_of_a_network(names: Sequence[str]) -> bool:
 
 
 def headline_metrics(names: Sequence[str], plotted: Sequence[str]) -> Sequence[str]:
-    """The few metrics to print: those asked for, those of a network, or the run time."""
+    """Returns the few metrics to print: those asked for, those of a network, or the result."""
     if _is_of_a_network(names):
         return plotted or ["accepted_load", "latency_mean_ns"]
-    return plotted or [name for name in _RUN_TIMES if name in names][:1]
+    result = result_among(names)
+    return plotted or ([result] if result else [])
 
 
 def _by_interest(runs: Sequence[Sample]) -> list[str]:
@@ -234,7 +251,7 @@ def _add_extremes(page: Page, samples: Sequence[Sample], metric: str) -> None:
 def caption(point: Point) -> str:
     return (
         ", ".join(
-            value if re.match("[A-Za-z]", value) else f"{name} {value}"
+            value if re.match("[A-Za-z]", value) and value not in _BARE_WORDS else f"{name} {value}"
             for name, value in point.items()
         )
         or "all"

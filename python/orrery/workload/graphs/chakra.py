@@ -92,6 +92,7 @@ def _repeat(graph: Graph, rank: Rank) -> None:
             f"--ranks {ranks} would make more than {_MOST_REPEATED:,} operations, the limit"
         )
     require_room("--ranks", ranks)
+    _resize_gathers(graph, rank)
     for task, name, _ in rank.calls:
         if _is_message(task) or 0 < len(rank.groups.get(name, ())) < rank.job_size:
             raise graph.error(
@@ -102,6 +103,20 @@ def _repeat(graph: Graph, rank: Rank) -> None:
         _set_size(graph, [task], ranks)
         _set_resource(task, name)
     graph.omitted["the other ranks' own traces, since they repeat this one"] = ranks - 1
+
+
+def _resize_gathers(graph: Graph, rank: Rank) -> None:
+    """FSDP and ZeRO gather what they reduce-scatter, so more ranks each hold a smaller shard."""
+    ranks, recorded = graph.trace.ranks, rank.job_size
+    gathers = [call.task for call in rank.calls if call.task.operation == "allgather"]
+    if ranks == recorded or not any(one.task.operation == "reduce_scatter" for one in rank.calls):
+        return
+    if not recorded:
+        what = "how all-gathers' shards shrink with more ranks, as the file has no count of ranks"
+        graph.omitted[what] = len(gathers)
+        return
+    for task in gathers:
+        task.value = -(-task.value * recorded // ranks)
 
 
 def _join(graph: Graph, ranks: Sequence[Rank]) -> None:

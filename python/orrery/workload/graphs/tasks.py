@@ -37,7 +37,7 @@ class Task:
     resource: Hashable = None
     #: A send is issued by this resource, but does not hold it.
     issuer: Hashable = None
-    #: It starts when all of the first have ended, and all of the second have started.
+    #: It starts when all of ``after`` have ended, and all of ``after_start`` have started.
     after: list["Task"] = field(default_factory=list)
     after_start: Sequence["Task"] = ()
     communicator: int = 0
@@ -54,7 +54,7 @@ class Task:
     stream: int = 0
 
     def text(self, request: int = 0) -> str:
-        """Its line in a program, up to the stream."""
+        """Returns its line in a program, without the stream and the dependencies."""
         if self.operation in ("compute", "kernel"):
             return f"{self.operation} {self.context} {self.value}"
         name = "bsend" if self.is_buffered else self.operation
@@ -70,7 +70,7 @@ class Task:
 
 @dataclass
 class Graph:
-    #: It has all but the programs, and what they omit.
+    #: This is the new trace, which still lacks its programs and its ``omitted``.
     trace: Trace
     #: These are each rank's tasks. Those that are ready at the same time start in this order.
     ranks: list[list[Task]]
