@@ -306,6 +306,13 @@ def test_a_receive_may_take_any_tag():
     assert simulate("replay", trace="grown").metrics["mpi_bytes"] == 16 * 3 * 1000
 
 
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_grid_is_advised_only_where_one_could_explain_the_calls(is_late):
+    with pytest.raises(InputError) as error:
+        grow(late_call if is_late else scattered, (8, 16, 32), 64)
+    assert ("--grid 4x2 --grid 4x4 --grid 8x4" in str(error.value)) != is_late
+
+
 def test_a_ring_is_not_folded_into_a_grid():
     with pytest.raises(InputError, match="a line or a ring"):
         grow(ring_of_any_tag, (4, 6, 8), 48, "--grid", "8x6")
@@ -369,13 +376,21 @@ def falling_and_rising(world, rise, noise=None):
     [
         (lambda ranks: ranks / 1000, None),
         (lambda ranks: ranks.bit_length() / 100 - 0.01, None),
-        (lambda ranks: ranks / 40, {4: 1.01, 16: 0.99}),
+        (lambda ranks: ranks / 50, {4: 1.01, 16: 0.99}),
     ],
 )
 def test_compute_may_fall_and_then_rise(rise, noise, capsys):
-    grown = compute_by_rank(grow(falling_and_rising, (4, 8, 16), 64, rise=rise, noise=noise))
+    sizes = (2, 4, 8, 16) if noise else (4, 8, 16)
+    grown = compute_by_rank(grow(falling_and_rising, sizes, 64, rise=rise, noise=noise))
     assert grown[5] == pytest.approx((1 / 64 + rise(64)) * 1e9, rel=0.03 if noise else 1e-3)
     assert "compute that falls and then rises" in capsys.readouterr().out
+
+
+def test_noise_on_a_constant_time_does_not_pass_for_a_rise(capsys):
+    noise = {4: 1.05, 8: 0.92, 16: 1.04}
+    grown = grow(falling_and_rising, (4, 8, 16), 64, rise=lambda n: 1 - 1 / n, noise=noise)
+    assert compute_by_rank(grown)[5] == pytest.approx(1e9, rel=0.05)
+    assert "rises" not in capsys.readouterr().out
 
 
 def test_a_rise_that_may_be_noise_is_left_out_with_a_warning(capsys):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orrery import InputError, inputs
-from orrery.llm import MODELS, gpt, read_config, validation
+from orrery.llm import MODELS, gpt, read_config, search, validation
 from orrery.llm.layout import Layout
 from orrery.llm.memory import fullest, stage_memory, stage_parameters
 from orrery.llm.operations import Blocks
@@ -228,6 +228,20 @@ def test_every_measured_run_fits_its_gpus():
             assert (
                 sum(fullest(layout)) < (40 if given["machine"] == "azure-a100" else 80) * 2**30
             ), row
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"),
+    [
+        ({"gpus": 12, "tensor_parallel": 8}, "--tensor-parallel 4"),
+        ({"gpus": 8, "micro_batch": 2}, "--micro-batch 1"),
+        ({"gpus": 8, "global_batch": 4 * 2**20}, "--global-batch 512"),
+    ],
+)
+def test_the_advice_is_the_nearest_layout(given, advice):
+    given = {"framework": "nemo", **given}
+    with pytest.raises(InputError, match=f"It would work with {advice};"):
+        search.check(Layout.of(MODELS["llama3.1-8b"], given), given, 80 * 2**30, 8)
 
 
 def test_the_stages_hold_the_model_once():

@@ -200,6 +200,17 @@ def test_the_headline_names_what_holds_a_step_up(arguments, note):
     assert note not in orrery(*command, "--gpus=8").stdout
 
 
+def test_the_stages_wait_for_each_other_before_the_update():
+    job = pipeline(4, global_batch=4)
+    parts = sum(job[f"{part}_s"] for part in ("compute", "memory", "network", "waiting"))
+    assert parts == pytest.approx(job["runtime_s"], rel=0.005)
+
+
+def test_flash_attention_on_an_old_gpu_gets_a_warning():
+    run = train(machine="dgx1", gpus=1, global_batch=1, framework="nemo")
+    assert "too old for FlashAttention" in " ".join(run.warnings)
+
+
 def test_mfu_is_the_models_arithmetic_over_the_peak():
     run = train(gpus=8, global_batch=64)
     # This is equation 7 of Korthikanti et al.

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from orrery import llm, native, units
+from orrery import inputs, llm, native, units
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.llm import memory, ranking, search
-from orrery.llm.job import check_precision, ideal_seconds
+from orrery.llm.job import check_precision, ideal_seconds, warnings_of
 from orrery.llm.layout import Layout
 from orrery.machine import Machine
 from orrery.machine.hardware import Hardware
@@ -135,6 +135,8 @@ def main(arguments: Sequence[str]) -> None:
     base = Layout.of(llm.model_from(options), given)
     require_room(base.model.name, base.gpus)
     check_precision(base, node)
+    for warning in warnings_of(base, node):
+        inputs.warn(warning)
     layouts = ranking.fitting(base, options.given, node)
     if not layouts:
         advice = search.advice(base, given, node.gpu_memory_bytes, node.gpus)
@@ -206,7 +208,7 @@ def _table(rows: Sequence[_Row]) -> str:
 
 def _closing(rows: Sequence[_Row], capacity_gb: float) -> str:
     lines = [
-        f"A GPU has {capacity_gb:.1f} GB. The framework and NCCL need some beyond the table's figure.",
+        f"A GPU has {capacity_gb:.1f} GB. The table leaves out what the framework and NCCL need.",
         f"Run the first with:\n  {rows[0]['command']}",
     ]
     roomy = next((row for row in rows if row["gpu_memory_gb"] <= _ROOMY * capacity_gb), None)

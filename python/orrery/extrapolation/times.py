@@ -32,6 +32,8 @@ _TURNING = [
 ]
 #: Such a law is considered only if its error is this many times smaller than that of any other.
 _CLEARLY = 3
+#: Noisy times hardly ever fit such a law within this share by chance.
+_EXACT = 1e-4
 
 
 class Role(enum.Enum):
@@ -162,14 +164,21 @@ def _turning_law(points: Points, others_error: float) -> Law | None:
     """Returns a law that falls and then rises, if one fits clearly better than the others."""
     laws = [law for form in _TURNING if (law := fit(form, points)).constant > 0]
     best = min(laws, key=lambda law: law.error, default=None)
-    is_better = best and _CLEARLY * best.error + ROUNDING < others_error
-    return best if is_better and len(points) > 2 else None
+    if len(points) < 3 or not best or _CLEARLY * best.error + ROUNDING >= others_error:
+        return None
+    # Noise on a constant time, as in weak scaling, may also fall and rise.
+    times = [time for _, time in points]
+    varies = max(times) > (1 + 6 * _NOISE) * min(times)
+    return best if best.error < _EXACT or (varies and others_error > _NOISE) else None
 
 
 def _is_beyond_noise(law: Law, points: Points) -> bool:
-    """The times must rise by more than noise, or follow the law exactly where its rise shows."""
+    """The times must follow the law exactly where its rise shows, or closely in four traces.
+
+    Three noisy times often fit such a law by chance, and it would then be far too high.
+    """
     (_, before), (shape, last) = points[-2:]
     rising_part = law.factor * law.form.term(shape) * law.form.scale(shape)
-    if law.error < ROUNDING:
+    if law.error < _EXACT:
         return rising_part > 2 * _NOISE * last
-    return law.error < _NOISE and last > (1 + 2 * _NOISE) * before
+    return len(points) > 3 and law.error < _NOISE and last > (1 + 2 * _NOISE) * before

@@ -63,6 +63,8 @@ class LlmTraining(Job):
             raise InputError(f"node_kind of {self.name} is '{self.node_kind}', but must be gpu")
         self.layout = Layout.of(model, self.params)
         self._full_replicas = self.layout.data_parallel
+        #: It names the machine's GPU, once the job has a machine.
+        self._gpu = "GPU"
 
     def node_count(self) -> int:
         raise InputError(f"{self.name} counts GPUs, so its nodes depend on the machine")
@@ -70,6 +72,7 @@ class LlmTraining(Job):
     def nodes_on(self, node: NodeType) -> int:
         layout = self.layout
         require_room(self.name, layout.gpus)
+        self._gpu = f"{(node.devices.model or '').upper()} GPU".strip()
         check_precision(layout, node)
         search.check(layout, self.params, node.gpu_memory_bytes, node.gpus)
         return -(-layout.gpus // node.gpus)
@@ -90,6 +93,8 @@ class LlmTraining(Job):
         layout, model = self.layout, self.layout.model
         for name, needs in layout.idle().items():
             system.refuse(needs, **{name: self.params.get(name)})
+        for warning in warnings_of(layout, node):
+            system.warn(warning)
         own = {"model": model.name, "sequence": model.sequence, "node_model": self.node_model}
         system.note_workload(TRAINER, f"job{index}", layout.values() | own)
         arguments = {
@@ -109,7 +114,7 @@ class LlmTraining(Job):
         layout, model = self.layout, self.layout.model
         return [
             f"{model.name}, of {_in_words(model.parameters)} parameters, on "
-            f"{counted(layout.gpus, 'GPU')} with {layout.framework}",
+            f"{counted(layout.gpus, self._gpu)} with {layout.framework}",
             "{if step_s}  Step {step_s} s, {tokens_per_s} tokens/s, {mfu:%} of the peak (MFU)",
             f"  {describe(layout)}",
             f"  The global batch is {counted(layout.global_batch, 'sequence')} of "
@@ -150,6 +155,16 @@ def check_precision(layout: Layout, node: NodeType) -> None:
         raise InputError(
             f"precision is 'fp8', which the GPUs of {node.devices.title} lack; use bf16"
         )
+
+
+def warnings_of(layout: Layout, node: NodeType) -> list[str]:
+    """FlashAttention needs the tensor cores of Ampere, which also brought tf32."""
+    if layout.attention == "unfused" or gpu_figure(node, "tf32_speedup") > 1:
+        return []
+    return [
+        f"The GPUs of {node.devices.title} are too old for FlashAttention, so a real step would "
+        "be slower and need more memory. Give --attention unfused."
+    ]
 
 
 def ideal_seconds(layout: Layout, node: NodeType) -> float:

@@ -15,7 +15,7 @@ TRAINER = "llm_trainer"
 RECOMPUTATIONS = ("none", "selective", "full")
 SHARDINGS = ("none", "optimizer", "gradients", "full")
 #: A GPU runs at most this many forward passes in a step.
-_MOST_PASSES = 10**6
+_MOST_PASSES = 50_000
 
 #: Each framework has its defaults.
 FRAMEWORKS: dict[str, dict[str, Any]] = {
@@ -156,6 +156,12 @@ WORKLOADS[TRAINER] = Declaration(
 )
 
 
+def usual_batch(values: Mapping[str, Any]) -> int:
+    """By default, each replica has 8 micro-batches for each stage."""
+    stages = max(values["gpus"] // (values["tensor_parallel"] * values["context_parallel"]), 1)
+    return int(8 * values["micro_batch"] * stages)
+
+
 @dataclass(frozen=True)
 class Layout:
     """The fields are the parameters of ``TRAINER``.
@@ -189,9 +195,7 @@ class Layout:
         values = params.read(TRAINER, given)
         usual = FRAMEWORKS[values["framework"]] | {
             "sequence_parallel": values["framework"] == "nemo" and values["tensor_parallel"] > 1,
-            "global_batch": 8
-            * values["micro_batch"]
-            * max(values["gpus"] // (values["tensor_parallel"] * values["context_parallel"]), 1),
+            "global_batch": usual_batch(values),
         }
         return cls(
             model,
@@ -238,6 +242,10 @@ class Layout:
     @property
     def micro_batches(self) -> int:
         return self.global_batch // (self.data_parallel * self.micro_batch)
+
+    @property
+    def has_too_many_passes(self) -> bool:
+        return self.micro_batches * self.interleave > _MOST_PASSES
 
     @property
     def tokens(self) -> int:
@@ -299,8 +307,11 @@ class Layout:
                 "interleave needs 2 or more stages, and micro-batches in a multiple of their "
                 f"number, but pipeline_parallel is {stages} and a replica has {self.micro_batches}"
             )
-        if self.micro_batches * self.interleave > _MOST_PASSES:
-            yield f"a GPU would run more than {_MOST_PASSES:,} passes in a step"
+        if self.has_too_many_passes:
+            yield (
+                f"a GPU would run more than {_MOST_PASSES:,} passes in a step, which is the limit; "
+                "global_batch counts sequences, not tokens"
+            )
         if model.sequence % (self.context_parallel * (tensor if self.sequence_parallel else 1)):
             yield (
                 "context_parallel and sequence_parallel do not divide a sequence of "
@@ -327,7 +338,7 @@ class Layout:
     def members(self, group: str, rank: int) -> Sequence[int]:
         """Returns the ranks of the communicator of that kind to which ``rank`` belongs."""
         tensor, stage = self.tensor_parallel, self.gpus // self.pipeline_parallel
-        if group in ("forward", "backward"):
+        if group in ("forward", "backward", "pipeline"):
             return range(rank % stage, self.gpus, stage)
         if group == "tied":
             return range(rank % stage, self.gpus, max(self.gpus - stage, stage))

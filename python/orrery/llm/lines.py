@@ -11,6 +11,11 @@ from orrery.program.trace import NO_PARENT, Context, Trace
 #: The first stream has the kernels, and the second the collectives that run beside one. The latest
 #: operation of each has the request of the same number.
 COMPUTE, BESIDE = 1, 2
+#: These are the kinds of communicator that ``Layout.members`` knows.
+_GROUPS = (
+    *("tensor", "context", "expert", "data", "expert_data"),
+    *("forward", "backward", "pipeline", "tied"),
+)
 
 
 class Lines:
@@ -83,9 +88,8 @@ def _after(requests: Sequence[int]) -> str:
 
 def fill_in(trace: Trace, layout: Layout, templates: Sequence[str]) -> None:
     """Give the trace its programs, from a template for each rank, and their communicators."""
-    kinds = ("tensor", "context", "expert", "data", "expert_data", "forward", "backward", "tied")
     numbers: list[dict[str, int]] = [{} for _ in templates]
-    used = {text: [kind for kind in kinds if f"{{{kind}}}" in text] for text in set(templates)}
+    used = {text: [kind for kind in _GROUPS if f"{{{kind}}}" in text] for text in set(templates)}
     for rank, text in enumerate(templates):
         for kind in used[text]:
             if kind not in numbers[rank]:

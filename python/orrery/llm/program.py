@@ -239,7 +239,12 @@ class _Writer:
                 "allreduce", "tied", round(layout.gradient_bytes * memory.owned(layout, table))
             )
             lines.run(layout, [Operation("summing the embedding's gradients", collective=call)])
-        lines.run(layout, update_of(layout, stage))
+        update = update_of(layout, stage)
+        # Clipping needs the norm of all gradients, so no stage applies Adam before all have theirs.
+        norm = Operation(
+            "summing the gradients' norm", collective=Collective("allreduce", "pipeline", 4)
+        )
+        lines.run(layout, [*update[:2], *[norm] * (layout.pipeline_parallel > 1), *update[2:]])
         if layout.sharding == "optimizer" and not layout.overlap:
             self._among_replicas("allgather", parameters)
 

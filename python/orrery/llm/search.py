@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from orrery import native
 from orrery.errors import InputError
-from orrery.llm.layout import RECOMPUTATIONS, Layout
+from orrery.llm.layout import RECOMPUTATIONS, Layout, usual_batch
 from orrery.llm.memory import fullest
 
 _MICRO_BATCHES = (1, 2, 4, 8)
@@ -98,37 +98,64 @@ def check(layout: Layout, given: Mapping[str, object], capacity: float, node_gpu
 
 
 def advice(layout: Layout, given: Mapping[str, object], capacity: float, node_gpus: int) -> str:
-    """Returns a sentence that names a layout that works.
+    """Returns a sentence that names the nearest layout that works.
 
-    It tries a batch that the replicas divide, then other divisions, and then more GPUs.
     ``given`` has the parameters that the user set, and to which the advice adds.
     """
-
-    def with_batch(base: Layout, unit: int) -> Layout:
-        return replace(base, global_batch=-(-layout.global_batch // unit) * unit)
-
-    def distance(one: Layout) -> tuple[object, ...]:
-        cost = (one.replica_gpus, RECOMPUTATIONS.index(one.recompute), -one.micro_batch)
-        return (len(changes(one, layout)), *cost)
-
-    def tried() -> Iterator[Layout]:
-        yield with_batch(layout, max(layout.data_parallel, 1) * layout.micro_batch)
-        bases = [layout, with_batch(layout, layout.gpus)]
-        gpus = node_gpus << max(layout.gpus // node_gpus, 1).bit_length() - 1
-        while gpus <= min(_MOST_GROWTH * layout.gpus, 10**6):
-            bases += [with_batch(replace(layout, gpus=gpus), gpus)] * (gpus > layout.gpus)
-            gpus *= 2
-        for base in bases:
-            if 16 * base.model.parameters <= base.gpus * capacity:
-                yield from sorted(candidates(base, (), node_gpus), key=distance)
-
-    found = next((one for one in tried() if fits(one, capacity)), None)
+    # Unless the user gave them, these follow the layout, and so count as no change.
+    following = {"global_batch", *["sequence_parallel"] * (layout.framework == "nemo")} - {*given}
+    tried = _nearby(layout, following, capacity, node_gpus)
+    found = next((one for one in tried if fits(one, capacity)), None)
     if found is None:
         flash = ", or --attention flash2" * (layout.attention == "unfused")
         return f"No layout would work, even on far more GPUs; try a shorter --sequence{flash}"
-    added = changes(found, layout)
+    added = _differences(found, layout, following)
     dropped = sorted(found.idle().keys() & given.keys())
     # Some defaults follow from other options, and would move with them.
     added |= changes(found, Layout.of(layout.model, {**given, **added}))
     without = "".join(f" and without --{name.replace('_', '-')}" for name in dropped)
     return f"It would work with {as_options(added)}{without}; orrery plan ranks all that do"
+
+
+def _differences(layout: Layout, base: Layout, ignored: Collection[str]) -> dict[str, object]:
+    return {name: value for name, value in changes(layout, base).items() if name not in ignored}
+
+
+def _nearby(
+    layout: Layout, following: Collection[str], capacity: float, node_gpus: int
+) -> Iterator[Layout]:
+    """Yields a batch that the replicas divide, then other divisions, and then more GPUs."""
+    batch, old, has_batch = layout.global_batch, layout.values(), "global_batch" not in following
+    if layout.data_parallel and layout.has_too_many_passes:  # It was probably given in tokens.
+        batch = -(-batch // layout.model.sequence)
+
+    def with_batch(base: Layout, unit: int) -> Layout:
+        return replace(base, global_batch=-(-batch // unit) * unit)
+
+    def distance(one: Layout) -> tuple[object, ...]:
+        changed = _differences(one, layout, following)
+        steps = sum(
+            abs(math.log2(new / old[name])) for name, new in changed.items() if type(new) is int
+        )
+        steps += 2 * ("recompute" in changed)  # It makes the step slower by up to a third.
+        cost = (one.replica_gpus, RECOMPUTATIONS.index(one.recompute), not one.sequence_parallel)
+        return len(changed), steps, *cost
+
+    yield with_batch(layout, max(layout.data_parallel, 1) * layout.micro_batch)
+    bases = [with_batch(layout, 1)] * has_batch + [with_batch(layout, layout.gpus)]
+    gpus = node_gpus << max(layout.gpus // node_gpus, 1).bit_length() - 1
+    while gpus <= min(_MOST_GROWTH * layout.gpus, 10**6):
+        bases += [with_batch(replace(layout, gpus=gpus), gpus)] * (gpus > layout.gpus)
+        gpus *= 2
+    for base in bases:
+        if 16 * base.model.parameters > base.gpus * capacity:
+            continue
+        if has_batch:
+            found = candidates(base, (), node_gpus)
+        else:  # The search needs a batch that every division divides.
+            ample = replace(base, global_batch=base.gpus * math.lcm(8, base.micro_batch))
+            found = (
+                replace(one, global_batch=usual_batch(one.values()))
+                for one in candidates(ample, (), node_gpus)
+            )
+        yield from sorted(found, key=distance)
