@@ -35,7 +35,8 @@ def _attribute(name, value):
     return _field(10, _field(1, name) + _field(number, held))
 
 
-def node(number, kind=COMPUTE, *, name="", micros=0, after=(), control=(), inputs="", **attributes):
+def node(number, kind=COMPUTE, *, name="", micros=0, after=(), control=(), **attributes):
+    inputs, outputs = attributes.pop("inputs", ""), attributes.pop("outputs", "")
     fields = {
         1: number,
         2: name,
@@ -44,6 +45,7 @@ def node(number, kind=COMPUTE, *, name="", micros=0, after=(), control=(), input
         5: b"".join(map(_varint, after)),
         7: micros,
         8: _field(1, inputs),
+        9: outputs and _field(1, outputs),
     }
     plain = b"".join(_field(*item) for item in fields.items() if item[1])
     return plain + b"".join(_attribute(*item) for item in attributes.items())

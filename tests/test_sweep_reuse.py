@@ -67,7 +67,7 @@ def test_whatever_a_config_reads_counts(engine):
         """Whether it made the run, and the nodes of a router."""
         command = ["sweep", "study/main.py", "--table=n=640/table.txt", "--seeds=1", "--out=sweep"]
         printed = orrery(*command, engine, env={**os.environ, **variables}).stdout
-        return "1 runs made" in printed, metric("nodes") / 2
+        return "1 run made" in printed, metric("nodes") / 2
 
     for folder in ("study", "n=640", "parts"):
         Path(folder).mkdir()
@@ -124,8 +124,8 @@ def test_a_rebuild_counts():
     def sweep():
         return execute(*command, "--seeds=1", env={**os.environ, "PYTHONPATH": "lib/python"}).stdout
 
-    assert "1 runs made" in sweep()
+    assert "1 run made" in sweep()
     assert "0 runs made" in sweep()
     with open("lib/liborrery-models.so", "ab") as library:
         library.write(b"\0")
-    assert "1 runs made" in sweep()
+    assert "1 run made" in sweep()

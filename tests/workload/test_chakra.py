@@ -47,7 +47,8 @@ def omitted(trace, words):
 def test_the_cpu_and_the_gpu_each_run_one_node_at_a_time_and_overlap():
     cpu = [et.node(n, micros=2000, is_cpu_op=True) for n in (0, 1)]
     trace = imported([*cpu, et.node(2, micros=1500), et.node(3, micros=1500)])
-    assert (trace.kernels, trace.omitted) == ([{"seconds": "0.001500"}], {})
+    assert trace.kernels == [{"seconds": "0.001500"}]
+    assert (len(trace.omitted), omitted(trace, "keep their durations")) == (1, 2)
     assert runtime_ms() == about(4)
 
 
@@ -247,6 +248,35 @@ def test_a_rank_that_is_alone_keeps_its_recorded_times_or_is_repeated():
     assert 3 < run.metrics["runtime_s"] * 1e3 < 4
 
 
+def tensor(storage, offset=0):
+    return f"[[1, {storage}, {offset}, 100, 4, 'cuda:0']]"
+
+
+@pytest.mark.parametrize(
+    ("comm_type", "read", "waits"),
+    [
+        ("all_reduce", tensor(5, 99), True),
+        ("all_reduce", tensor(5, 100), False),
+        ("all_gather", tensor(5), False),
+        ("all_gather", tensor(6), True),
+    ],
+)
+def test_a_kernel_waits_for_the_collective_that_writes_its_input(comm_type, read, waits):
+    tensors = {"inputs": tensor(5), "outputs": tensor(6) * (comm_type == "all_gather")}
+    call = et.collective(1, comm_type, 400, micros=3000, stream=20, **tensors)
+    trace = imported([call, et.node(2, micros=1000, stream=7, inputs=read)])
+    assert runtime_ms() == about(3 + waits)
+    assert omitted(trace, "hide too well") == (not waits)
+
+
+def test_a_collective_waits_for_the_kernels_that_make_its_input():
+    kernels = [et.node(n, micros=1000, stream=7, outputs=tensor(min(n, 5))) for n in (5, 6)]
+    other = et.node(7, micros=1000, stream=7, outputs=tensor(9))
+    call = et.collective(8, "all_reduce", 400, micros=3000, stream=20, inputs=tensor(5))
+    imported([*kernels, other, call])
+    assert runtime_ms() == about(5)
+
+
 @pytest.mark.parametrize(("members", "shard"), [(range(8), MIB // 4), (None, MIB)])
 def test_more_ranks_of_fsdp_gather_smaller_shards(members, shard):
     nodes = [et.process_groups(0, {"0": list(members)})] if members else []
@@ -402,5 +432,12 @@ def test_the_all_reduce_of_astra_sim(shared_data):
 
 
 def test_a_real_rank_is_bound_by_the_kernels_of_its_compute_stream(shared_data):
-    """Their recorded durations add up to 292.8 ms."""
-    assert 292.8 < runtime_ms(shared_data / "graphs/chakra-one-rank.tar.gz") < 292.8 * 1.05
+    """Their recorded durations add up to 292.8 ms, and launches add about 4 ms.
+
+    The last all-reduce takes 5.3 ms, and only 1.2 ms of copies can run beside it.
+    """
+    assert (
+        292.8 + 3 + 5.3 - 1.2
+        < runtime_ms(shared_data / "graphs/chakra-one-rank.tar.gz")
+        < 292.8 * 1.05
+    )

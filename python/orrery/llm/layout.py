@@ -292,11 +292,11 @@ class Layout:
             )
             return
         if model.heads % tensor or (model.kv_heads % tensor and tensor % model.kv_heads):
-            keys = f" and {counted(model.kv_heads, 'key-value head')}" * (
-                model.kv_heads < model.heads
+            yield f"tensor_parallel is {tensor}, which " + (
+                f"does not divide {counted(model.heads, 'head')}"
+                if model.heads % tensor
+                else f"is no divisor and no multiple of {model.kv_heads} key-value heads"
             )
-            heads = counted(model.heads, "head")
-            yield f"tensor_parallel is {tensor}, which does not divide {heads}{keys}"
         if stages * self.interleave > model.layers:
             yield (
                 f"pipeline_parallel and interleave make {stages * self.interleave} chunks, which "

@@ -11,6 +11,7 @@ from orrery.errors import InputError
 from orrery.llm.layout import RECOMPUTATIONS, Layout, usual_batch
 from orrery.llm.memory import fullest
 
+_WORKS = "It would work with"
 _MICRO_BATCHES = (1, 2, 4, 8)
 _CONTEXTS = (1, 2, 4, 8, 16)
 #: A search for GPUs enough gives up at this many times those that were asked for.
@@ -94,7 +95,9 @@ def check(layout: Layout, given: Mapping[str, object], capacity: float, node_gpu
             f"a GPU needs {sum(needs) / 1e9:,.1f} GB, of which {needs.activations / 1e9:,.1f} are "
             f"activations, but has {capacity / 1e9:,.1f} GB ({capacity / 2**30:,.0f} GiB)"
         )
-    raise InputError(f"{layout.model.name}: {cause}. {advice(layout, given, capacity, node_gpus)}")
+    cure = advice(layout, given, capacity, node_gpus)
+    more = "; orrery plan ranks all that do" * cure.startswith(_WORKS)
+    raise InputError(f"{layout.model.name}: {cause}. {cure}{more}")
 
 
 def advice(layout: Layout, given: Mapping[str, object], capacity: float, node_gpus: int) -> str:
@@ -114,7 +117,7 @@ def advice(layout: Layout, given: Mapping[str, object], capacity: float, node_gp
     # Some defaults follow from other options, and would move with them.
     added |= changes(found, Layout.of(layout.model, {**given, **added}))
     without = "".join(f" and without --{name.replace('_', '-')}" for name in dropped)
-    return f"It would work with {as_options(added)}{without}; orrery plan ranks all that do"
+    return f"{_WORKS} {as_options(added)}{without}"
 
 
 def _differences(layout: Layout, base: Layout, ignored: Collection[str]) -> dict[str, object]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from orrery.errors import InputError
 from orrery.program.trace import NO_PARENT, Context
 from orrery.workload.graphs.chakra_protobuf import Node, read_nodes
+from orrery.workload.graphs.chakra_tensors import Arguments, add_dependencies, tensors_in
 from orrery.workload.graphs.tasks import (
     LARGEST_VALUE,
     MOST_RANKS,
@@ -37,6 +38,9 @@ _ATTRIBUTES = frozenset(
 _MOST_CONTEXTS = 10_000
 _LONGEST_NAME = 100
 _USUAL_DATA_TYPE = "fp16"
+_UNAWAITED = (
+    "waits of kernels for communication that the recording does not show, so it may hide too well"
+)
 #: To put a rank's tasks in order, a GPU is taken to have these figures.
 _FLOP_PER_NS = 200_000
 _MEMORY_BYTES_PER_NS = 1500
@@ -80,13 +84,16 @@ class Converter:
         rank = Rank([], [])
         nodes: dict[Task, Node] = {}
         by_id: dict[int, Task] = {}
+        arguments: dict[Task, Arguments] = {}
         for node in read_nodes(name, content, _ATTRIBUTES):
             task = Task(number, node.id)
             if by_id.setdefault(node.id, task) is not task:
                 raise self._graph.error(task, "two nodes have this id")
             if node.kind == _METADATA or "process_group:init" in node.name:
                 self._read_groups(task, node, rank)
-            nodes[task] = node._replace(inputs=b"")
+            if (node.inputs or node.outputs) and not _is_on_cpu(node):
+                arguments[task] = Arguments(tensors_in(node.inputs), tensors_in(node.outputs))
+            nodes[task] = node._replace(inputs=b"", outputs=b"")
             self._count += 1
             if self._count > MOST_TASKS:
                 raise InputError(f"{name}: the trace has more than {MOST_TASKS:,} nodes, the limit")
@@ -94,6 +101,13 @@ class Converter:
         for task in rank.tasks:
             if call := self._fill(task, nodes[task]):
                 rank.calls.append(call)
+        add_dependencies(rank.tasks, arguments)
+        if arguments:
+            needed = {
+                other for task in rank.tasks if task.operation == "kernel" for other in task.after
+            }
+            results = (call.task for call in rank.calls if call.task.operation not in SENDS)
+            self._graph.omitted[_UNAWAITED] += sum(task not in needed for task in results)
         _keep_recorded_order((task, _stream_of(nodes[task])) for task in rank.tasks)
         return rank
 
@@ -170,6 +184,7 @@ class Converter:
             )
         elif node.duration_us:
             kernel = {"seconds": f"{node.duration_us / 1e6:.6f}"}
+            omitted["the speed of the machine's GPUs, in kernels that keep their durations"] += 1
         else:
             return
         task.operation = "kernel"

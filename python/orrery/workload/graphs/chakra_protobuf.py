@@ -42,6 +42,7 @@ _MESSAGES = {
         (6, "start_us", "uint64"),
         (7, "duration_us", "uint64"),
         (8, "inputs", "Arguments"),
+        (9, "outputs", "Arguments"),
         (10, "attributes", "Attribute*"),
     ],
 }
@@ -56,8 +57,9 @@ class Node(NamedTuple):
     data: list[int]
     start_us: int
     duration_us: int
-    #: These are the values of its arguments, as Python prints a list.
+    #: These are the values of its arguments and its results, as Python prints a list.
     inputs: bytes
+    outputs: bytes
     attributes: dict[str, Any]
 
 
@@ -107,6 +109,7 @@ def read_nodes(name: str, content: bytes, wanted: frozenset[str]) -> Iterator[No
             node.start_us,
             node.duration_us,
             node.inputs.text,
+            node.outputs.text,
             attributes,
         )
 
