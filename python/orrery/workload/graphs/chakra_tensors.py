@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from orrery.workload.graphs.tasks import Task
 
-#: PyTorch writes a tensor as its id, its storage, its offset, its values, their size and its device.
+#: PyTorch writes a tensor as its id, storage, offset, count of values, their size and its device.
 _TENSOR = re.compile(rb"\[\d+, (\d{1,19}), (\d{1,19}), (\d{1,19}), (\d{1,2}), ['\"]cuda")
 #: These operations overwrite their argument.
 _IN_PLACE = ("allreduce", "reduce", "bcast", "nccl_recv")
