@@ -6,14 +6,12 @@ sst sst-configs/batch.py -- --log KTH-SP2.swf.gz --nodes 100 --policy easy
 """
 
 from orrery import Config, System, resilience, slurm
-from orrery.batch import Queue, mixes
+from orrery.batch import Queue
 
 config = Config(__doc__, timebase="1ns")
 config.add_machine_options()
 slurm.add_options(config)
-generated = config.section("a generated mix")
-generated.add_argument("--jobs", type=int, default=2000, metavar="N", help="Default: 2000.")
-generated.add_argument("--days", type=float, default=7, metavar="X", help="Default: 7.")
+slurm.add_mix_options(config, jobs=2000, days=7)
 resilience.add_options(config, network=False)
 options = config.parse()
 system = System(options)
@@ -25,14 +23,7 @@ elif options.hardware:
         system.note_part(part, options.hardware.part(part))
 elif not options.log and options.nodes is None:
     options.nodes = 128
-conf = slurm.conf_from(options)
-log = slurm.log_from(options, conf.cluster if conf else "")
-site = slurm.site_from(options, conf, log)
-if log:
-    options.refuse("a run without --log", "jobs", "days")
-else:
-    log = mixes.whole_nodes(site, options.jobs, options.days).log(options.seed)
-    system.headline.append("These jobs are generated; give your own with --log.")
+log, site = slurm.log_and_site(system, options)
 
 queue = Queue(
     system, log, site, failures=resilience.failures_from(options), **slurm.params_from(options)

@@ -8,7 +8,7 @@ The function `program` is the rule that maps a logged job to a program. Copy it 
 """
 
 from orrery import Config, System, resilience, slurm, workload
-from orrery.batch import LoggedJob, mixes
+from orrery.batch import LoggedJob
 from orrery.machine import MpiJob, QueuedMachine
 from orrery.workload.skeleton import Communicator, bytes_of
 from orrery.workload.skeletons import exchange_faces
@@ -17,9 +17,7 @@ config = Config(__doc__)
 config.add_machine_options("cori")
 config.add_parameters("network", ["network_model"], "machine", network_model="flow")
 slurm.add_options(config)
-generated = config.section("a generated mix")
-generated.add_argument("--jobs", type=int, default=80, metavar="N", help="Default: 80.")
-generated.add_argument("--days", type=float, default=1, metavar="X", help="Default: 1.")
+slurm.add_mix_options(config, jobs=80, days=1)
 programs = config.section("the programs")
 for name, size, meaning in (
     ("--face-size", "200GB", "A node sends this much to each neighbour in a step"),
@@ -52,15 +50,8 @@ def program(job: LoggedJob, nodes: int) -> MpiJob | None:
 
 if not (options.log or options.slurm_conf or options.nodes is not None):
     options.nodes = 64
-conf = slurm.conf_from(options)
-log = slurm.log_from(options, conf.cluster if conf else "")
-site = slurm.site_from(options, conf, log)
 system = System(options)
-if log:
-    options.refuse("a run without --log", "jobs", "days")
-else:
-    log = mixes.whole_nodes(site, options.jobs, options.days).log(options.seed)
-    system.headline.append("These jobs are generated; give your own with --log.")
+log, site = slurm.log_and_site(system, options)
 
 queue, network = slurm.params_from(options), {"network_model": options.network_model}
 system.headline += QueuedMachine(

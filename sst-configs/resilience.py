@@ -9,6 +9,7 @@ sst sst-configs/resilience.py -- --nodes 512 --machine archer --checkpoint-size 
 from orrery import Config, System, params
 from orrery.batch.failure_options import add_log_options, log_from
 from orrery.resilience.long_job import add_long_job, storage_times
+from orrery.units import readable_time
 
 OF_JOB = ("nodes", "work", "checkpoint_time", "restart_time", "interval", "spares", "trials")
 OF_LAW = ("node_mtbf", "failure_shape", "repair_time")
@@ -33,9 +34,8 @@ if options.checkpoint_size and options.hardware:
     job = params.read("resilience", {"nodes": options.nodes, "restart_time": options.restart_time})
     write_s, read_s = storage_times(system, options.hardware, job["nodes"], options.checkpoint_size)
     given |= {"checkpoint_time": f"{write_s}s", "restart_time": f"{job['restart_time'] + read_s}s"}
-    system.headline.append(
-        f"A checkpoint takes {write_s:.4g} s to write, and {read_s:.4g} s to read."
-    )
+    writing, reading = readable_time(write_s), readable_time(read_s)
+    system.headline.append(f"A checkpoint takes {writing} to write, and {reading} to read.")
 else:
     options.refuse("--checkpoint-size", "machine", "set")
     system.machine = None

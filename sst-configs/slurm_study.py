@@ -21,10 +21,20 @@ STUDIES: dict[str, tuple[str, str | float, str]] = {
 
 config = Config(__doc__, timebase="1ns")
 study = config.add_mutually_exclusive_group()
-study.add_argument("--study", choices=list(STUDIES), default="backfill", help="Default: backfill.")
-study.add_argument("--change", metavar="NAME=VALUE", help="Study this setting of slurm.conf.")
+study.add_argument(
+    "--study",
+    choices=list(STUDIES),
+    default="backfill",
+    help="Repeat this study of the paper. Default: backfill.",
+)
+study.add_argument(
+    "--change",
+    metavar="NAME=VALUE",
+    help="Compare the schedules before and after this change to slurm.conf.",
+)
 slurm.add_options(config)
 options = config.parse()
+is_rush = not options.slurm_conf
 options.slurm_conf = options.slurm_conf or str(RUSH_CONF)
 
 before = slurm.conf_from(options)
@@ -44,10 +54,14 @@ Queue(baseline, log, slurm.site_from(options, before, log), **slurm.params_from(
 queue = Queue(system, log, slurm.site_from(options, after, log), **slurm.params_from(options))
 
 was = before.text_of(setting.partition("=")[0])
-system.headline.append(f"With {setting}" + f", in place of {was}" * bool(was))
-system.headline += queue.headline()
+system.headline.append(f"The change is {setting}" + (f", in place of {was}" if was else ""))
 change.compare_with(system, baseline)
+first, *rest = queue.headline()
+system.headline += [f"With the change, {first}", *rest]
 if not options.log:
-    system.headline.append("These jobs are a generated mix, and not Rush's own.")
-    system.headline += [f"In the paper, {in_paper}."] * bool(in_paper)
+    system.headline.append("The jobs are generated, with Rush's totals; give your own with --log.")
+    if in_paper:
+        system.headline.append(f"Simakov et al. found that {in_paper}.")
+elif is_rush:
+    system.warn("Your jobs ran on the nodes of the cluster Rush; give your own with --slurm-conf.")
 system.run()

@@ -11,21 +11,28 @@ config = Config(__doc__)
 config.add_machine_options("k")
 config.add_parameters("network", ["network_model"], "machine", network_model="flow")
 add = config.section("the stencil").add_argument
-add("--rows", type=int, default=12, metavar="N", help="Each row has a spare. Default: 12.")
-add("--columns", type=int, default=12, metavar="N", help="Default: 12.")
+add(
+    "--rows",
+    type=int,
+    default=12,
+    metavar="N",
+    help="The grid has this many rows, each with a spare. Default: 12.",
+)
+add("--columns", type=int, default=12, metavar="N", help="A row has this many ranks. Default: 12.")
 add("--size", default="4MiB", help="A rank sends this much to each neighbour. Default: 4MiB.")
 add(
     "--fail",
     action="append",
     metavar="ROW,COLUMN",
-    help="This node fails. It may recur. Default: the one in the middle row, at two thirds of it.",
+    help="This node fails. Rows and columns count from 0, and the option may recur. Default: "
+    "the node two thirds of the way along the middle row.",
 )
 add(
     "--sliding",
     type=str.lower,
     choices=METHODS,
     default="1d",
-    help="The metrics and the pictures are of this method. Default: 1d.",
+    help="The metrics and the report describe this way of sliding. Default: 1d.",
 )
 options = config.parse()
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "batch/accounting.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -15,7 +16,14 @@ constexpr size_t kTimeBins = 400;
 constexpr size_t kMostJobsWarnedOf = 10;
 constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
-/// One job in seconds. What never happened to it is NaN.
+double medianOf(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto upper = values.begin() + static_cast<ptrdiff_t>(values.size() / 2);
+  std::nth_element(values.begin(), upper, values.end());
+  return values.size() % 2 == 1 ? *upper : (*std::max_element(values.begin(), upper) + *upper) / 2;
+}
+
+/// A record has one job's times in seconds. The time of what never happened to the job is NaN.
 struct Record {
   Record(const Scheduler& scheduler, uint32_t id)
       : job(scheduler.job(id)), state(scheduler.state(id)), owner(scheduler.owner(id)) {
@@ -82,7 +90,8 @@ struct Totals {
   double logged_jobs = 0, logged_wait = 0, errors = 0, squared_errors = 0;
 };
 
-/// The mean of a level in each of `kTimeBins` equal stretches of time.
+/// A series gives the mean of a quantity, such as the queue's length, in each of `kTimeBins` equal
+/// stretches of time.
 class Series {
  public:
   Series(double first, double last) : first_(first), width_((last - first) / kTimeBins) {}
@@ -93,7 +102,7 @@ class Series {
     step(to, -level);
   }
   double timeOf(size_t bin) const { return first_ + (static_cast<double>(bin) * width_); }
-  /// Ask for the bins in order.
+  /// Returns the mean in a bin. The caller must ask for every bin once, in order.
   double next(size_t bin) { return level_ += steps_.at(bin); }
 
  private:
@@ -152,7 +161,7 @@ class Accounting {
                           {"logged_wait_s", record.logged_wait}});
     ++outcomes_[record.outcome()];
     if (record.outcome() == "refused") refuse(job, scheduler_.refusalOf(id));
-    if (record.outcome() == "orphaned") refuse(job, "a job that it depends on ended the wrong way");
+    if (record.outcome() == "orphaned") refuse(job, "its dependency can no longer be met");
     if (!record.hasRun()) return;
     backfilled_ += record.state.was_backfilled ? 1 : 0;
     first_ = std::min(first_, record.submit);
@@ -182,9 +191,7 @@ class Accounting {
     results_.sum("jobs_refused", never_ran_);
     results_.sum("jobs_backfilled", backfilled_);
     results_.ratio("mean_wait_s", all_.wait, all_.jobs);
-    const auto middle = waits_.begin() + static_cast<ptrdiff_t>(waits_.size() / 2);
-    std::nth_element(waits_.begin(), middle, waits_.end());
-    results_.most("median_wait_s", waits_.empty() ? 0 : *middle);
+    results_.most("median_wait_s", medianOf(std::move(waits_)));
     results_.most("longest_wait_s", all_.longest_wait);
     results_.ratio("mean_bounded_slowdown", all_.slowdown, all_.jobs);
     const double makespan = std::max(last_ - first_, 0.0);
@@ -298,26 +305,33 @@ void reportSchedule(const Scheduler& scheduler, Results& results) {
 std::vector<MeasureInfo> scheduleMetrics() {
   return {
       {"jobs_submitted", "jobs", "The log has this many jobs."},
-      {"jobs_completed", "jobs", "This many ran and ended, those that failed or were killed too."},
-      {"jobs_killed", "jobs", "This many were killed at their time limit."},
-      {"jobs_cancelled", "jobs", "This many never ran in the log, and only waited in the queue."},
-      {"jobs_refused", "jobs", "This many can never run. The table refused_jobs says why."},
-      {"jobs_backfilled", "jobs", "This many were started by backfilling."},
+      {"jobs_completed", "jobs",
+       "This many jobs ran and ended, including those that failed or were killed."},
+      {"jobs_killed", "jobs", "This many jobs were killed at their time limits."},
+      {"jobs_cancelled", "jobs",
+       "This many jobs never ran in the log, and so only waited in the queue."},
+      {"jobs_refused", "jobs", "This many jobs can never run. The table refused_jobs says why."},
+      {"jobs_backfilled", "jobs", "Backfilling started this many jobs."},
       {"mean_wait_s", "s", "A job that ran waited this long on average, from its submission."},
-      {"median_wait_s", "s", "Half of those jobs waited at most this long."},
-      {"longest_wait_s", "s", "One of them waited this long."},
+      {"median_wait_s", "s", "This is the median wait of the jobs that ran."},
+      {"longest_wait_s", "s", "This is the longest wait of any job that ran."},
       {"mean_bounded_slowdown", "",
-       "This is the mean of a job's wait and run time over its run time, which counts as at least "
-       "10 s. No job has less than 1."},
+       "A job's bounded slowdown is its wait plus its run time, divided by its run time or by 10 s "
+       "if that is more. It is at least 1. This is its mean over the jobs that ran."},
       {"makespan_s", "s", "This time passed from the first submission to the last end."},
       {"utilization", "share", "Jobs held this share of the cores over the makespan."},
       {"requested_utilization", "share",
-       "They had asked for this share. It is less where they got whole nodes or sockets."},
+       "Jobs asked for this share of the cores over the makespan. It is below the utilization if "
+       "they got whole nodes or sockets."},
       {"jobs_with_logged_wait", "jobs", "The log gives the real start of this many jobs that ran."},
-      {"logged_mean_wait_s", "s", "Those waited this long on average on the real machine."},
-      {"logged_makespan_s", "s", "They had this makespan there."},
-      {"start_error_mean_s", "s", "They start this much later here than there, on average."},
-      {"start_error_sd_s", "s", "That difference has this standard deviation."},
+      {"logged_mean_wait_s", "s",
+       "On the real machine, the jobs with a logged start waited this long on average."},
+      {"logged_makespan_s", "s",
+       "On the real machine, this time passed from the first submission to the last end."},
+      {"start_error_mean_s", "s",
+       "A job's simulated start is this much later than its logged start, on average."},
+      {"start_error_sd_s", "s",
+       "The difference between a job's simulated and logged starts has this standard deviation."},
   };
 }
 

@@ -29,7 +29,7 @@ Params withoutJobs(const Params& params) {
   return {describeElement("batch").params, rest};
 }
 
-/// Its clock starts once all nodes have registered. A job's ranks start one link's latency after
+/// The clock starts once all nodes have registered. A job's ranks start one link's latency after
 /// the launch, which every job has in common and which no reported time includes. A job that takes
 /// its logged time has no ranks, so it only holds its nodes here.
 class Batch final : public Model {
@@ -146,8 +146,8 @@ class Batch final : public Model {
 
   struct Starts {
     Time first = 0;
-    Time waited = 0;  ///< It is the time before each of its attempts.
-    Time stopped = 0;
+    Time waited = 0;   ///< This adds up the job's waits before each of its attempts.
+    Time stopped = 0;  ///< The job's last attempt stopped then, or else it was submitted then.
   };
   struct Program {
     uint32_t id = 0;
@@ -165,7 +165,7 @@ class Batch final : public Model {
   Time now() const { return context_.now() - origin_; }
   uint32_t rowOf(uint32_t id) const { return id % submissions_.size(); }
 
-  /// The first multiple of the grain that is no sooner than `time`.
+  /// Returns the first multiple of the grain that is no sooner than `time`.
   Time onGrain(Time time) const {
     const Time grain = std::max<Time>(context_.timeBase().ticks(kStartGrainSeconds), 1);
     return context_.timeBase().later(time, grain - 1) / grain * grain;
@@ -314,7 +314,8 @@ class Batch final : public Model {
       if (job.trace.empty()) own.programs.push_back(submission.programOf(rank));
     }
     running_[job.row] = {job.id, job.placement, static_cast<uint32_t>(launches.size())};
-    if (job.isScheduled()) launches[storage_.value_or(0)];
+    // The storage gets the job's description too, but no programs.
+    if (job.isScheduled()) launches.try_emplace(storage_.value_or(0));
     for (auto& [port, own] : launches) {
       own.job = job;
       context_.send(port, std::make_unique<jobs::Launch>(std::move(own)), 0);
@@ -373,18 +374,21 @@ class Batch final : public Model {
 
 Element describe() {
   Element described{
-      "It is the batch scheduler. A job waits for the nodes that it names, or with a log for any "
-      "that will do. Each job is a row of the table 'jobs', and the critical path of each program "
-      "gives the run's findings.",
+      "The batch scheduler launches jobs on nodes. A job waits for the nodes that it names, but a "
+      "job of a log takes any that suit it. Each job is a row of the table 'jobs', and the "
+      "critical path of each program gives the run's findings.",
       std::vector{Param::records("jobs", Submission::fields(), "", "These jobs run programs.")} +
           Scheduler::params() + Recovery::params(),
       {{"nodes%d",
-        "These lead to each orrery.node and orrery.io_nodes, numbered from 0, all with one "
-        "latency.",
+        "These ports, numbered from 0, lead to each orrery.node and orrery.io_nodes. All their "
+        "links must have the same latency.",
         jobs::kLaunchProtocol.server()},
-       {"storage", "For checkpoints, it leads to the orrery.io_client, with that same latency.",
+       {"storage",
+        "If jobs write checkpoints, this port leads to the orrery.io_client, with the same latency "
+        "as the nodes' links.",
         jobs::kWritersProtocol.server()},
-       {"monitor", "It may lead to the orrery.genz_server.", jobs::kNamesProtocol.server()}},
+       {"monitor", "If the packet monitor runs, this port leads to its orrery.genz_server.",
+        jobs::kNamesProtocol.server()}},
       {},
       {{"jobN_ranks", "ranks",
         "Job N has this many ranks. Each column of the table 'jobs' is such a metric, in a run of "

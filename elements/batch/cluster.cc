@@ -14,12 +14,16 @@ std::vector<Param> typeFields() {
       Param::integer("cores", "1", "A node has this many cores, which Slurm calls CPUs.")
           .atLeast("1")
           .atMost("1e6"),
-      Param::integer("sockets", "1", "Its cores are divided among this many sockets.").atLeast("1"),
-      Param::integer("threads", "1", "This many of those cores are threads of one physical core.")
+      Param::integer("sockets", "1", "A node's cores are divided among this many sockets.")
+          .atLeast("1"),
+      Param::integer("threads", "1",
+                     "A physical core has this many hardware threads, each of which counts among "
+                     "the node's cores.")
           .atLeast("1"),
       Param::quantity("memory", "B", "0B", "A node has this much memory for jobs.").atMost("1PB"),
       Param::integer("gpus", "0", "A node has this many GPUs.").atMost("1e6"),
-      Param::integer("weight", "1", "Jobs get the nodes of the lowest weight that will do."),
+      Param::integer("weight", "1",
+                     "Among the nodes that suit it, a job takes those of the lowest weight first."),
   };
 }
 
@@ -42,12 +46,13 @@ Cluster::NodeType typeFrom(const Params& given, const std::string& allocation) {
 std::vector<Param> Cluster::params() {
   return {
       Param::records("node_types", typeFields(), "",
-                     "The jobs of the log get these nodes. By default they get the linked ones, "
-                     "each of which counts as one core."),
+                     "The jobs of the log run on these nodes. By default they run on the linked "
+                     "nodes, each of which counts as one core."),
       Param::choice("allocation", {"node", "socket", "core", "thread"}, "core",
                     "A job holds whole nodes, sockets, physical cores or single threads."),
       Param::flag("counts_memory", "on",
-                  "With off, jobs that share a node may together ask for more than its memory."),
+                  "The jobs on a node must fit in its memory together. With off, each must only "
+                  "fit by itself."),
   };
 }
 

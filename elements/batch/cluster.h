@@ -11,8 +11,8 @@
 
 namespace orrery::batch {
 
-/// The nodes that the scheduler hands out, and what is free on them. A node is known by its place
-/// in the order of the nodes' numbers.
+/// The cluster has the nodes that the scheduler hands out, and knows what is free on them. A node
+/// is known by its place in the order of the nodes' numbers.
 class Cluster {
  public:
   struct NodeType {
@@ -50,20 +50,21 @@ class Cluster {
   const std::vector<Resources>& free() const { return free_; }
   int64_t freeCores() const { return free_cores_; }
   int64_t idleNodes(uint32_t pool) const { return idle_[pool]; }
-  /// Whether the job might fit beside others on a node that they hold now.
+  /// Returns whether the job might fit beside others on a node that they hold now.
   bool canShare(const Request& request) const;
-  /// The latest expected end of a node's jobs. It is 0 for an idle node.
+  /// Returns the latest expected end of a node's jobs, or 0 for an idle node.
   Time busyUntil(uint32_t node) const;
   const Releases& releases() const { return releases_; }
 
-  /// How many cores a job could use on a node of which `free` is left.
+  /// Returns how many cores a job could use on a node of which `free` is left.
   int64_t offer(const Request& request, const NodeType& type, const Resources& free) const;
-  /// What the job holds there if it uses `cores`.
+  /// Returns what the job holds of such a node if it uses `cores` there.
   Resources heldFor(const Request& request, const NodeType& type, int64_t cores) const;
-  /// The offers of the `allowed` nodes now, in the nodes' order, until they add up to `enough`.
+  /// Returns the offers of the `allowed` nodes now, in the nodes' order, until they add up to
+  /// `enough`.
   Offers offers(const Request& request, const NodeSet& allowed, int64_t enough = INT64_MAX) const;
   bool fitsNow(const Request& request) const;
-  /// Nodes that are retired do not count.
+  /// Returns whether the job would fit with no other job running. Retired nodes do not count.
   bool fitsWhenIdle(const Request& request) const;
   /// The node has failed for good.
   void retire(uint32_t node) { ++retired_[pool_of_[node]]; }
@@ -96,7 +97,7 @@ class Cluster {
   int64_t free_cores_ = 0;
   std::vector<int64_t> idle_;
   NodeSet open_;    ///< These nodes have a free core.
-  NodeSet shared_;  ///< These have a job as well.
+  NodeSet shared_;  ///< These nodes have both a free core and a job.
   int64_t shared_count_ = 0;
   std::vector<std::vector<Time>> ends_;  ///< Each node has the expected ends of its jobs here.
   Releases releases_;

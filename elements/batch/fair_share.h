@@ -8,8 +8,8 @@
 
 namespace orrery::batch {
 
-/// The decaying use of each account and user, and Slurm's fair-share factor from it. The factors
-/// change only at the end of each period.
+/// This tracks the decaying use of each account and user, and derives Slurm's fair-share factors.
+/// The factors change only at the end of each period.
 class FairShare {
  public:
   struct Settings {
@@ -25,7 +25,7 @@ class FairShare {
   void changeRate(uint32_t association, double rate, double seconds_left);
   /// This many periods have ended, with no change of a rate after the first.
   void endPeriods(uint64_t periods);
-  /// It runs from 0 to 1.
+  /// Returns the fair-share factor, from 0 to 1.
   double factor(uint32_t association) const { return entries_[association].factor; }
 
   void serialize(Archive& archive) { archive(entries_); }
@@ -48,7 +48,7 @@ class FairShare {
   const std::vector<Association>& associations_;
   const Settings settings_;
   std::vector<std::vector<uint32_t>> children_;
-  std::vector<double> shares_;  ///< Each has this part of the shares of its siblings.
+  std::vector<double> shares_;  ///< Each association has this part of all its siblings' shares.
   size_t users_ = 0;
   std::vector<Entry> entries_;
 };

@@ -18,17 +18,28 @@ constexpr std::array<const char*, 4> kCounted{"jobs", "cores", "nodes", "gpus"};
 std::vector<Param> requestFields() {
   return {
       Param::integer("node_set", "0", "The job can run on this entry of node_sets."),
-      Param::integer("nodes", "0", "Its cores are spread evenly over this many nodes, unless 0.")
+      Param::integer(
+          "nodes", "0",
+          "The job's cores are spread evenly over this many nodes. With 0, any cores will do.")
           .atMost("1e9"),
-      Param::integer("least_nodes", "", "Its priority counts this many nodes, in place of nodes."),
-      Param::integer("cores", "1", "It uses this many cores in all.").atLeast("1").atMost("1e9"),
-      Param::quantity("memory_per_node", "B", "0B", "It needs this on each node.").atMost("1EB"),
-      Param::quantity("memory_per_core", "B", "0B", "Or it needs this for each core.")
+      Param::integer("least_nodes", "",
+                     "The job's priority counts this many nodes as its size. By default it counts "
+                     "the field nodes."),
+      Param::integer("cores", "1", "The job uses this many cores in all.")
+          .atLeast("1")
+          .atMost("1e9"),
+      Param::quantity("memory_per_node", "B", "0B", "The job needs this much memory on each node.")
           .atMost("1EB"),
-      Param::integer("gpus_per_node", "0", "It needs this many GPUs on each node."),
-      Param::flag("exclusive", "off", "It shares no node. A program never does."),
-      Param::flag("names_nodes", "off",
-                  "Its user has named its nodes, so while it waits it holds up only those."),
+      Param::quantity("memory_per_core", "B", "0B",
+                      "The job needs this much memory for each core, in place of memory_per_node.")
+          .atMost("1EB"),
+      Param::integer("gpus_per_node", "0", "The job needs this many GPUs on each node."),
+      Param::flag("exclusive", "off",
+                  "The job shares its nodes with no other job. A job that runs a program must ask "
+                  "for this."),
+      Param::flag(
+          "names_nodes", "off",
+          "The user has named the job's nodes, so while the job waits it holds up only those."),
       Param::number("priority", "0", "The request adds this to the priority.").atLeast("-1e18"),
       Param::text("refusal", "", "The job is refused at its submission, for this reason."),
   };
@@ -37,27 +48,40 @@ std::vector<Param> requestFields() {
 std::vector<Param> ownerFields() {
   return {
       Param::text("user", "", "The job is this user's."),
-      Param::text("account", "", "It is charged to this account."),
-      Param::text("partition", "", "It is in this partition."),
-      Param::text("qos", "", "It has this QOS."),
+      Param::text("account", "", "The job is charged to this account."),
+      Param::text("partition", "", "The job is in this partition."),
+      Param::text("qos", "", "The job has this quality of service (QOS)."),
       Param::integer("partition_nodes", "0", "The partition has this entry of node_sets."),
       Param::integer("tier", "0", "The jobs of a higher tier go first, whatever their priority."),
       Param::number("priority", "0", "The owner adds this to the priority.").atLeast("-1e18"),
-      Param::integer("association", "0", "Its use counts for this entry of associations, from 1."),
-      Param::integers("limits", "", "Its running jobs count against these entries of limits."),
-      Param::number("core_weight", "1", "A core counts this much as use."),
-      Param::number("memory_weight", "0", "A byte of memory counts this much."),
-      Param::number("gpu_weight", "0", "A GPU counts this much."),
-      Param::number("node_weight", "0", "A node counts this much."),
-      Param::flag("bills_largest", "off", "Only the largest of those four counts, not their sum."),
+      Param::integer(
+          "association", "0",
+          "Fair share charges the job to this entry of associations, which count from 1."),
+      Param::integers("limits", "",
+                      "While it runs, the job counts against these entries of limits."),
+      Param::number("core_weight", "1",
+                    "Fair share charges this much for each core that the job holds."),
+      Param::number("memory_weight", "0",
+                    "Fair share charges this much for each byte of memory that the job holds."),
+      Param::number("gpu_weight", "0",
+                    "Fair share charges this much for each GPU that the job holds."),
+      Param::number("node_weight", "0",
+                    "Fair share charges this much for each node that the job holds."),
+      Param::flag("bills_largest", "off",
+                  "Fair share charges only the largest of the costs of cores, memory, GPUs and "
+                  "nodes, and not their sum."),
   };
 }
 
 std::vector<Param> associationFields() {
   return {
-      Param::integer("parent", "0", "It is part of this earlier entry, from 1, or 0 for the root."),
-      Param::number("shares", "", "It has this many shares. By default a user has its account's."),
-      Param::flag("user", "off", "It is a user, and not an account."),
+      Param::integer(
+          "parent", "0",
+          "The association belongs to this earlier one. They count from 1, and 0 is the root."),
+      Param::number("shares", "",
+                    "The association has this many shares. A user with none has the fair share of "
+                    "the account."),
+      Param::flag("user", "off", "The association is a user, and not an account."),
   };
 }
 
@@ -74,10 +98,15 @@ std::vector<Param> limitFields() {
 std::vector<Param> dependencyFields() {
   return {
       Param::integer("job", Param::kRequired, "The job in this place of the log waits."),
-      Param::integer("other", Param::kRequired, "It waits for this one, which was there before."),
-      Param::choice("on", kEvents, "end", "It waits for this to happen to the other."),
-      Param::quantity("delay", "s", "0s", "It then waits this much longer."),
-      Param::flag("alternative", "off", "Any one of a job's alternatives is enough."),
+      Param::integer("other", Param::kRequired,
+                     "The job waits for the job in this place of the log, which must have been "
+                     "submitted earlier."),
+      Param::choice("on", kEvents, "end", "The job waits for this event of the other job."),
+      Param::quantity("delay", "s", "0s",
+                      "The job waits this much longer after the other job's event."),
+      Param::flag(
+          "alternative", "off",
+          "The dependency is an alternative. A job needs only one of its alternatives to be met."),
   };
 }
 
@@ -142,7 +171,7 @@ void readOwners(const Params& params, Log& log) {
   if (log.owners.empty()) log.owners.emplace_back();
 }
 
-/// A limit beyond the end of time is none.
+/// A time limit beyond the end of simulated time counts as no limit.
 Time limitOf(double seconds, const TimeBase& time_base) {
   return seconds < 0.99 * time_base.seconds(kNever) ? std::max<Time>(time_base.ticks(seconds), 1)
                                                     : kNever;
@@ -266,10 +295,10 @@ std::vector<Param> Log::params() {
   const auto has_log = [](const Params& params) { return params.has("log"); };
   std::vector<Param> declared{Param::text(
       "log", "",
-      "These jobs get their nodes as they start. It is a JSON object of columns: name, line, "
-      "request, owner, failed, and in seconds submit, begin, limit, runtime, cancelled and the "
-      "logged start. A cell may be null. The first rows run the entries of jobs, in order. They "
-      "have no runtime, but may have a logged_runtime for comparison.")};
+      "The scheduler chooses the nodes of these jobs as they start. The log is a JSON object of "
+      "columns: name, line, request, owner, failed, and in seconds submit, begin, limit, runtime, "
+      "cancelled and the logged start. A cell may be null. The first rows run the entries of jobs, "
+      "in order. They have no runtime, but may have a logged_runtime for comparison.")};
   for (Param& param : std::vector{
            Param::integerLists("node_sets", "",
                                "Requests and partitions name these sets of nodes."),
@@ -280,7 +309,8 @@ std::vector<Param> Log::params() {
            Param::records("limits", limitFields(), "",
                           "A job that would pass one of its owner's limits waits, and holds up no "
                           "other."),
-           Param::records("dependencies", dependencyFields(), "", "Jobs wait for other jobs.")}) {
+           Param::records("dependencies", dependencyFields(), "",
+                          "Each of these makes a job of the log wait for another.")}) {
     declared.push_back(std::move(param).needs("a log", has_log));
   }
   return declared;

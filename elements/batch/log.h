@@ -26,7 +26,7 @@ struct QueuedJob {
   /// Its owner cancelled it at this time, before it had run. If its turn comes sooner, it leaves.
   Time cancelled = kNever;
   Time logged_start = kNever;
-  Time logged_runtime = kNever;  ///< Only a program needs it.
+  Time logged_runtime = kNever;  ///< A program is compared with this time from the log.
   bool succeeds = true;
 
   bool isProgram() const { return runtime == kNever; }
@@ -36,7 +36,7 @@ struct QueuedJob {
 enum Counted : uint8_t { Jobs, Cores, Nodes, Gpus };
 using Usage = std::array<int64_t, Gpus + 1>;
 
-/// A user in one account, partition and QOS.
+/// An owner is a user in one account, partition and QOS.
 struct Owner {
   std::string user;
   std::string account;
@@ -52,7 +52,7 @@ struct Owner {
   bool bills_largest = false;
 };
 
-/// An account, or a user in an account.
+/// An association is an account, or a user in an account.
 struct Association {
   uint32_t parent = 0;           ///< Number 0 is the root, and its own parent.
   std::optional<double> shares;  ///< A user with none has the fair share of the account.

@@ -10,22 +10,28 @@ std::vector<Param> Multifactor::params() {
     return Param::number(concat("priority_weight_", name), "0", help).atMost("4294967295");
   };
   return {
-      weight("age", "A job of the greatest age has this much more priority than a new one."),
+      weight(
+          "age",
+          "A job that has waited for priority_max_age has this much more priority than a new one."),
       weight("fairshare", "The best fair-share factor adds this much priority."),
       weight("job_size", "A job of the whole machine has this much more priority than a tiny one."),
       Param::quantity("priority_max_age", "s", "7d", "A job gains priority until it is this old.")
           .positive(),
-      Param::quantity("priority_decay_half_life", "s", "7d",
-                      "Past use counts half after this long. With 0s it never decays."),
+      Param::quantity(
+          "priority_decay_half_life", "s", "7d",
+          "For fair share, past use counts half after this long. With 0s it never decays."),
       Param::quantity("priority_calc_period", "s", "5min", "Priorities are updated this often.")
           .atLeast("1s"),
       Param::flag("priority_favor_small", "off",
-                  "Small jobs get the higher factor for their size."),
-      Param::flag("small_relative_to_time", "off", "A job's size is divided by its time limit."),
+                  "The factor for a job's size favours small jobs, and not large ones."),
+      Param::flag("small_relative_to_time", "off",
+                  "For its priority, a job's size is divided by its time limit."),
       Param::flag("accrue_always", "off", "A job ages from its submission, even while it is held."),
-      Param::flag("fair_tree", "on", "With off, fair share follows Slurm's classic formula."),
+      Param::flag(
+          "fair_tree", "on",
+          "Fair share follows Slurm's Fair Tree. With off, it follows Slurm's classic formula."),
       Param::number("fair_share_dampening_factor", "1",
-                    "The classic formula divides a user's use by this.")
+                    "The classic formula of fair share divides a user's past use by this factor.")
           .positive(),
   };
 }

@@ -6,7 +6,8 @@
 
 namespace orrery::batch {
 
-/// Slurm's multifactor priority of the queued jobs. With all weights at 0 it is priority/basic.
+/// This gives the queued jobs Slurm's multifactor priority. With all weights at 0 it is
+/// priority/basic.
 class Multifactor {
  public:
   static std::vector<Param> params();
@@ -15,10 +16,10 @@ class Multifactor {
   /// Works out the priorities again and sorts the queue, if a period has ended. Returns whether any
   /// could have changed.
   bool update();
-  /// The end of this period, or `kNever` if priorities do not change with time.
+  /// Returns the end of this period, or `kNever` if priorities do not change with time.
   Time nextUpdate() const { return changes_ ? period_end_ : kNever; }
   void noteQueued(uint32_t id);
-  /// A job has started with `sign` 1, or ended with -1.
+  /// Fair share starts to charge for the job if `sign` is 1, and stops if it is -1.
   void charge(uint32_t id, const Allocation& allocation, double sign);
 
   int64_t priority(uint32_t id) const { return ranks_[id].priority; }

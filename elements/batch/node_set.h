@@ -9,7 +9,8 @@
 
 namespace orrery::batch {
 
-/// A set of a cluster's nodes, by their places in it. Sets that meet in a call have one bound.
+/// This is a set of a cluster's nodes, by their places in it. Two sets that are combined must have
+/// the same `bound`.
 class NodeSet {
  public:
   explicit NodeSet(size_t bound = 0) : words_((bound + 63) / 64) {}
@@ -23,7 +24,7 @@ class NodeSet {
   void erase(const NodeSet& other) {
     for (size_t word = 0; word < words_.size(); ++word) words_[word] &= ~other.words_[word];
   }
-  /// The nodes that are in both sets.
+  /// Returns the nodes that are in both sets.
   NodeSet within(NodeSet other) const {
     for (size_t word = 0; word < words_.size(); ++word) other.words_[word] &= words_[word];
     return other;

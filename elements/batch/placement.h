@@ -18,7 +18,7 @@ class Placement {
   /// `offers` are in the nodes' order, and add up to `cores` or more. The answer has them in the
   /// order in which the job is to take them, and may stop once it has that many.
   virtual Offers choose(Offers offers, int64_t cores, Random& random) const = 0;
-  /// It takes the first offers, so the others need not be sought.
+  /// Returns whether `choose` always takes the first offers, so that the others need not be sought.
   virtual bool takesFirst() const { return false; }
 };
 
@@ -57,7 +57,8 @@ class Allocator {
 
   /// Returns nothing if the offers are too few.
   std::optional<Allocation> allocate(const Request& request, Offers offers);
-  /// The same, for what is free now on the `allowed` nodes.
+  /// Allocates from what is free now on the `allowed` nodes, or returns nothing if that is too
+  /// little.
   std::optional<Allocation> allocateNow(const Request& request, const NodeSet& allowed);
 
   void serialize(Archive& archive) { archive(random_); }

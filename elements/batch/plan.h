@@ -7,13 +7,14 @@
 
 namespace orrery::batch {
 
-/// The reservations of one pass of a backfill scheduler. Each holds whole nodes, as in Slurm.
+/// A plan has the reservations of one pass of a backfill scheduler. Each holds whole nodes, as in
+/// Slurm.
 class Plan {
  public:
   virtual ~Plan() = default;
 
-  /// Whether the job could start now and run to its limit, beside the reservations. An answer of no
-  /// holds for the rest of the pass.
+  /// Returns whether the job could start now and run to its limit, beside the reservations. An
+  /// answer of no holds for the rest of the pass.
   virtual bool hasRoomNow(uint32_t id) = 0;
   /// Starts the job if it has that room.
   virtual bool tryStart(uint32_t id) = 0;
@@ -22,8 +23,8 @@ class Plan {
   virtual bool reserve(uint32_t id, Time latest) = 0;
 };
 
-/// A plan that reserves particular nodes, by Slurm's own search. Its times are rounded down to
-/// multiples of `resolution`. `window_step` is Slurm's bf_window_linear.
+/// Returns a plan that reserves particular nodes, by Slurm's own search. Its times are rounded down
+/// to multiples of `resolution`. `window_step` is Slurm's bf_window_linear.
 std::unique_ptr<Plan> planByNodes(Scheduler& scheduler, Time resolution, Time window_step);
 
 }  // namespace orrery::batch

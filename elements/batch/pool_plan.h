@@ -5,7 +5,7 @@
 
 namespace orrery::batch {
 
-/// A plan that counts the idle nodes of each pool over time, and leaves open which ones a
+/// This plan counts the idle nodes of each pool over time, and leaves open which ones a
 /// reservation gets. Its cost does not grow with the nodes. A node that jobs share becomes idle
 /// when the last of them ends. A job that needs only a part of such nodes could wait for ever
 /// behind smaller ones, so the first few such jobs reserve particular nodes, as in Slurm.
@@ -14,9 +14,9 @@ class PoolPlan final : public Plan {
   struct Reservation {
     Time start = 0;
     Time end = 0;
-    /// It has this many nodes of each of these pools.
+    /// The reservation has this many nodes of each of these pools.
     std::vector<std::pair<uint32_t, int64_t>> nodes;
-    std::vector<uint32_t> particular{};  ///< Or else it has these.
+    std::vector<uint32_t> particular{};  ///< If `nodes` is empty, it has these very nodes.
 
     void serialize(Archive& archive) { archive(start, end, nodes, particular); }
   };
@@ -28,7 +28,7 @@ class PoolPlan final : public Plan {
   bool tryStart(uint32_t id) override;
   bool reserve(uint32_t id, Time latest) override;
 
-  /// The earliest room after now, unless that comes after `latest`.
+  /// Returns the earliest room after now, unless that comes after `latest`.
   std::optional<Reservation> findRoom(uint32_t id, Time latest);
   /// Starts a job on the nodes of its reservation, which has been removed from the plan.
   bool tryStartOn(uint32_t id, const Reservation& reservation);
@@ -45,15 +45,16 @@ class PoolPlan final : public Plan {
 
   Time rounded(Time end) const;
   int32_t& idle(size_t slot, uint32_t pool) { return idle_[(slot * pools_) + pool]; }
-  /// The slot that holds a time. Times before now are in the first.
+  /// Returns the slot that holds a time. Times before now are in the first.
   size_t slotAt(Time time) const;
   size_t splitAt(Time time);
   void change(uint32_t pool, Time start, Time end, int64_t nodes);
   void change(const Reservation& reservation, int64_t sign);
   std::optional<Reservation> findIdleRoom(uint32_t id, Time latest);
-  /// The earliest room before `before` beside running jobs that have not ended by then.
+  /// Returns the earliest room on nodes that other jobs still share then, if it comes before
+  /// `before`.
   std::optional<Reservation> findSharedRoom(uint32_t id, Time before);
-  /// The node is expected to be idle from then on.
+  /// Returns the time from which the node is expected to be idle.
   Time idleFrom(uint32_t node) const;
   bool tryStartWithin(uint32_t id, const NodeSet& usable);
   void findSources(const Request& request);

@@ -5,7 +5,8 @@
 
 namespace orrery::batch {
 
-/// What some nodes would offer one request in the future, as running jobs end and others start.
+/// A projection tells what some nodes would offer one request in the future, as running jobs end
+/// and others start.
 class Projection {
  public:
   Projection(const Cluster& cluster, const Request& request, const NodeSet& allowed)

@@ -13,7 +13,7 @@ namespace orrery::batch {
 
 constexpr Time kNever = TimeBase::kLatest;
 
-/// `time + delay`, or `kNever` if that is sooner.
+/// Returns `time + delay`, or `kNever` if that is sooner.
 constexpr Time after(Time time, Time delay) { return std::min(time + delay, kNever); }
 
 /// A core is what Slurm counts as a CPU, so it may be a hardware thread. Memory is in bytes.
@@ -38,11 +38,11 @@ struct Request {
   int64_t memory_per_core = 0;
   int64_t gpus_per_node = 0;
   bool is_exclusive = false;
-  /// Its size counts this many nodes for its priority. It may have asked for fewer than it needs.
+  /// The job's priority counts this many nodes, since it may have asked for fewer than it needs.
   int64_t least_nodes = 1;
-  bool names_nodes = false;
+  bool names_nodes = false;  ///< While the job waits, it holds up only the nodes of its set.
 
-  /// It is 0 if any cores will do.
+  /// Returns the cores on each node, or 0 if any cores will do.
   int64_t coresPerNode() const { return nodes == 0 ? 0 : (cores + nodes - 1) / nodes; }
   /// The job fits on nodes whose offers add up to this.
   int64_t needed() const { return nodes == 0 ? cores : nodes * coresPerNode(); }
@@ -55,7 +55,7 @@ struct Offer {
 };
 using Offers = std::vector<Offer>;
 
-/// What a job holds of one node.
+/// A share is what a job holds of one node.
 struct Share {
   uint32_t node = 0;
   Resources held;

@@ -222,7 +222,7 @@ Allocation Scheduler::vacate(uint32_t id) {
   return allocation;
 }
 
-/// The job has just started or left.
+/// Releases or orphans the jobs that depend on this one, which has just started or left.
 void Scheduler::tellDependants(uint32_t id) {
   using On = Dependency::On;
   const State& state = states_[id];
@@ -245,7 +245,8 @@ void Scheduler::tellDependants(uint32_t id) {
   }
 }
 
-/// Whole nodes count with the cores of the smallest that the job could get.
+/// Returns the least that the job could count against a limit. A job that takes whole nodes counts
+/// the cores of the smallest nodes that suit it.
 Usage Scheduler::leastUsage(uint32_t id) const {
   const Request& asked = request(id);
   int64_t least_held = INT64_MAX;
@@ -301,7 +302,8 @@ bool Scheduler::mayBothStart(uint32_t one, uint32_t other) const {
   return true;
 }
 
-/// Beside the owner's own nodes, the job may take as many as are left, of which the emptiest serve.
+/// The job may use the nodes that already count against a limit. It may add as many others as the
+/// limit has left, and gets the emptiest.
 std::optional<NodeSet> Scheduler::withinNodeLimits(uint32_t id, const NodeSet& among) const {
   const Request& asked = request(id);
   std::optional<NodeSet> allowed;
@@ -337,17 +339,21 @@ std::string Scheduler::refusalOf(uint32_t id) const {
   if (const std::string& given = log_.refusals[job(id).request]; !given.empty()) return given;
   const Request& asked = request(id);
   if (cluster_.fitsWhenIdle(asked))
-    return isWithinLimitsAlone(id) ? "" : "it alone is past a limit of its QOS or association";
+    return isWithinLimitsAlone(id) ? "" : "by itself it exceeds a limit of its QOS or association";
+  const auto counted = [](int64_t count, const char* noun) {
+    return concat(count, " ", noun, count == 1 ? "" : "s");
+  };
   constexpr int64_t kMebibyte = 1 << 20;
-  std::string text = concat("it asks for ", asked.cores, " cores");
-  if (asked.nodes > 0) text += concat(" on ", asked.nodes, " nodes");
+  std::string text = "it asks for " + counted(asked.cores, "core");
+  if (asked.nodes > 0) text += " on " + counted(asked.nodes, "node");
   if (asked.memory_per_node > 0)
     text += concat(", ", asked.memory_per_node / kMebibyte, " MiB a node");
   if (asked.memory_per_core > 0)
     text += concat(", ", asked.memory_per_core / kMebibyte, " MiB a core");
-  if (asked.gpus_per_node > 0) text += concat(", ", asked.gpus_per_node, " GPUs a node");
-  return concat(text, ", which the ", log_.node_sets[asked.node_set].size(),
-                " nodes that it may use do not have",
+  if (asked.gpus_per_node > 0) text += concat(", ", counted(asked.gpus_per_node, "GPU"), " a node");
+  return concat(text, ", which the ",
+                counted(static_cast<int64_t>(log_.node_sets[asked.node_set].size()), "node"),
+                " that it may use cannot give",
                 cluster_.hasRetired() ? " without those that failed for good" : "");
 }
 

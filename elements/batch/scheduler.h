@@ -42,9 +42,9 @@ class Scheduler {
     Time requeued = 0;
     Usage held{};
   };
-  /// The jobs that run, by their expected ends and their ids. A node that is down stands among
-  /// them until its repair, with `kClosed` plus its place as its id.
+  /// A node that is down counts as a running job until its repair. Its id is this plus its place.
   static constexpr uint32_t kClosed = 1U << 31U;
+  /// This has the jobs that run, by their expected ends and their ids.
   using Running = std::map<std::pair<Time, uint32_t>, Allocation>;
 
   static std::vector<Param> params();
@@ -71,11 +71,11 @@ class Scheduler {
   const std::vector<uint32_t>& queue() const { return queue_; }
   const Running& running() const { return running_; }
 
-  /// Whether the job is still waiting, and its owner's limits let it start.
+  /// Returns whether the job is still waiting, and its owner's limits let it start.
   bool mayStart(uint32_t id) const {
     return states_[id].stage == Stage::Queued && (used_.empty() || isWithinLimits(id));
   }
-  /// Whether the limits that two jobs share let both start.
+  /// Returns whether the limits that two jobs share let both start.
   bool mayBothStart(uint32_t one, uint32_t other) const;
   /// If a limit on its owner's nodes narrows the job's choice `among` some, this returns what is
   /// left of it. A node counts once, however many of the owner's jobs are on it.
@@ -95,17 +95,18 @@ class Scheduler {
 
   // The batch element uses these.
 
-  /// It is `kNever` if nothing is due.
+  /// Returns the time at which `advance` has work, or `kNever` if nothing is due.
   Time nextEvent() const;
   /// Does all that is due by `now`. Returns the programs that have started, with their allocations.
   std::vector<std::pair<uint32_t, Allocation>> advance(Time now);
   /// A program leaves its nodes at `time`.
   void endProgram(uint32_t id, Time time, bool is_killed);
-  /// The next three act at `now`, in the next call of `advance`. No job gets the node before
-  /// `until`.
+  /// No job gets the node before `until`. Like `requeue` and `abort`, this takes effect in the next
+  /// call of `advance`.
   void closeNode(uint32_t node, Time now, Time until);
   /// The job gives up its nodes, joins the queue after `delay`, and will then run for `runtime`.
   void requeue(uint32_t id, Time now, Time delay, Time runtime);
+  /// The job gives up its nodes, and has failed for good.
   void abort(uint32_t id, Time now);
   /// These jobs hold the node, and are not about to leave it at `now`.
   std::vector<uint32_t> jobsOn(uint32_t node, Time now) const;
@@ -152,7 +153,7 @@ class Scheduler {
   void postLeaving(Time time, Event::Kind kind, uint32_t id);
   Allocation vacate(uint32_t id);
   void tellDependants(uint32_t id);
-  // scheduler_failures.cc has these.
+  // The next two are in scheduler_failures.cc.
   void returnToQueue(uint32_t id);
   void updateNode(uint32_t node);
   Usage leastUsage(uint32_t id) const;
@@ -190,7 +191,8 @@ class Scheduler {
   std::vector<std::map<uint32_t, int64_t>> jobs_on_nodes_;
   std::map<uint32_t, Allocation> allocations_;
   std::vector<std::pair<uint32_t, Allocation>> launches_;
-  /// A request that did not fit cannot until a job ends, so each has the count of ends then.
+  /// A request that did not fit cannot fit until a job ends. So each request has here the value of
+  /// `ends_so_far_` at which it last did not fit.
   mutable std::vector<uint64_t> misfits_;
   uint64_t ends_so_far_ = 1;
   std::unique_ptr<Policy> policy_;

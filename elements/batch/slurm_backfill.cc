@@ -26,29 +26,35 @@ std::vector<uint32_t> groupsOf(const std::vector<Owner>& owners,
 
 std::vector<Param> SlurmBackfill::params() {
   const auto most = [](const char* name, const char* what) {
-    return Param::integer(name, "0", concat("A backfill pass ", what, ", unless it is 0."));
+    return Param::integer(name, "0",
+                          concat("A backfill pass ", what, ". With 0 there is no limit."));
   };
   return {
-      Param::quantity("bf_window", "s", "1d", "A reservation starts at most this far ahead."),
-      Param::quantity("bf_resolution", "s", "60s", "Reservations are rounded to this.")
+      Param::quantity("bf_window", "s", "1d",
+                      "A backfill reservation starts at most this far ahead."),
+      Param::quantity("bf_resolution", "s", "60s",
+                      "The times of backfill reservations are rounded down to multiples of this.")
           .atLeast("1s"),
-      Param::quantity(
-          "bf_window_linear", "s", "0s",
-          "The estimate of a start gets coarser in steps of this, and not by doubling."),
-      Param::integer("bf_max_job_test", "500", "A backfill pass tries this many jobs.")
+      Param::quantity("bf_window_linear", "s", "0s",
+                      "Backfill estimates a job's start by ending the running jobs in ever longer "
+                      "windows of time. The windows grow by this step, or with 0s they double."),
+      Param::integer("bf_max_job_test", "500", "A backfill pass tries at most this many jobs.")
           .atLeast("1"),
-      most("bf_max_job_user", "tries this many jobs of a user"),
-      most("bf_max_job_part", "tries this many jobs of a partition"),
-      most("bf_max_job_user_part", "tries this many jobs of a user in a partition"),
-      most("bf_max_job_assoc", "tries this many jobs of a user in an account"),
-      most("bf_max_job_start", "starts this many jobs"),
-      most("bf_job_part_count_reserve", "makes this many reservations in a partition"),
-      Param::quantity("bf_min_age_reserve", "s", "0s", "A younger job gets no reservation."),
-      Param::integer("bf_min_prio_reserve", "0", "A job of a lower priority gets no reservation."),
+      most("bf_max_job_user", "tries at most this many jobs of each user"),
+      most("bf_max_job_part", "tries at most this many jobs of each partition"),
+      most("bf_max_job_user_part", "tries at most this many jobs of each user in each partition"),
+      most("bf_max_job_assoc", "tries at most this many jobs of each user in each account"),
+      most("bf_max_job_start", "starts at most this many jobs"),
+      most("bf_job_part_count_reserve", "makes at most this many reservations in each partition"),
+      Param::quantity(
+          "bf_min_age_reserve", "s", "0s",
+          "A job gets a backfill reservation only once it has been in the queue this long."),
+      Param::integer("bf_min_prio_reserve", "0",
+                     "A job gets a backfill reservation only if it has at least this priority."),
       Param::choice(
           "reservations", {"auto", "nodes", "counts"}, "auto",
           concat("A backfill pass reserves particular nodes as Slurm does, or only counts "
-                 "of like nodes, which is much faster. With auto it reserves nodes if "
+                 "of identical nodes, which is much faster. With auto it reserves nodes if "
                  "there are up to ",
                  kMostNodesPlannedSingly, ".")),
   };

@@ -5,7 +5,7 @@
 
 namespace orrery::batch {
 
-/// A pass of Slurm's backfill scheduler. It goes down the queue, starts each job that delays none
+/// This is Slurm's backfill scheduler. A pass goes down the queue, starts each job that delays none
 /// before it, and reserves nodes for the others. No reservation outlasts the pass.
 class SlurmBackfill {
  public:
@@ -37,7 +37,7 @@ class SlurmBackfill {
   const int64_t most_started_;
   bool plans_by_nodes_;
   std::vector<Quota> quotas_;
-  Quota reservations_;  ///< It counts those of each partition.
+  Quota reservations_;  ///< This counts each partition's reservations in a pass.
 };
 
 }  // namespace orrery::batch

@@ -20,7 +20,9 @@ bool hasTwice(const std::vector<uint32_t>& numbers) {
 }
 
 std::vector<Param> frameFields() {
-  return {Param::integer("parent", "-1", "This is the frame that called it, or -1.").atLeast("-1"),
+  return {Param::integer("parent", "-1",
+                         "The frame with this number is the caller. A frame with no caller has -1.")
+              .atLeast("-1"),
           Param::text("function", Param::kRequired, "The frame is a call of this function."),
           Param::text("file", "", "The function is in this file."),
           Param::integer("line", "0", "The next call is on this line.").atLeast("-1")};
@@ -119,9 +121,10 @@ std::vector<Param> Submission::fields() {
           "ranks", "",
           "The job has this many ranks. By default its trace says, or it fills its nodes.")
           .atMost("1e8"),
-      Param::integers("spares", "",
-                      "The job also holds these nodes, and goes on with them if its own fail. They "
-                      "stand at the ends of as many equal rows of its nodes."),
+      Param::integers(
+          "spares", "",
+          "The job also holds these spare nodes, and goes on with them if its own fail. For "
+          "sliding, its nodes form equal rows with one spare at the end of each."),
       Param::choice(
           "sliding", Spares::methods(), "0d",
           "A failed node's ranks move to the nearest spare (0d), or slide along their row "
@@ -133,7 +136,8 @@ std::vector<Param> Submission::fields() {
       Param::quantity("time_limit", "s", "", "The job is killed once it has run this long.")
           .positive(),
       Param::text("trace", "",
-                  "This folder holds the job's trace, whose index gives the next five fields."),
+                  "This folder holds the job's trace, whose index gives the defaults of ranks, "
+                  "contexts, communicators, kernels, checkpoints and files."),
       Param::records("contexts", frameFields(), "",
                      "These are the calling contexts that the programs name."),
       Param::integerLists("communicators", "",
@@ -170,7 +174,8 @@ std::vector<Param> Submission::fields() {
                      "first node. With any, gpu_limits gets the job's critical path.")
           .atMost("1e9"),
       Param::flag("findings", "on",
-                  "With off, the job only gives a figure for comparison, and has no findings."),
+                  "The job's critical path gives findings. Turn this off for a job that only "
+                  "serves as a comparison."),
       Param::quantity(
           "alone", "s", "",
           "The job ran this long without the other jobs. The blame on them then adds up to the "

@@ -9,15 +9,15 @@
 
 namespace orrery::batch {
 
-/// A job as the parameter `jobs` asks for it.
+/// A submission is a job as the parameter `jobs` asks for it.
 struct Submission {
   static std::vector<Param> fields();
   /// Throws InputError for a job that could not run on any machine.
   Submission(ParamText given, uint32_t id);
 
-  /// The nodes of its ranks, each once and in their order, and then its spares.
+  /// Returns the nodes of the job's ranks, each once and in their order, and then its spares.
   std::vector<uint32_t> heldNodes() const;
-  /// It is for a job that has no trace.
+  /// Returns a rank's program. The job must have `programs`, and no trace.
   const std::string& programOf(uint32_t rank) const { return programs[program_numbers[rank]]; }
 
   jobs::Job job;
@@ -32,7 +32,7 @@ struct Submission {
   std::vector<std::string> after;
 };
 
-/// The jobs in their order, with their ranks and contexts numbered across all of them.
+/// Returns the jobs in their order, with their ranks and contexts numbered across all of them.
 std::vector<Submission> readSubmissions(const Params& params);
 
 }  // namespace orrery::batch

@@ -146,7 +146,7 @@ def test_the_report_keeps_names_as_text(open_report):
 
 def test_a_log_of_which_no_job_can_run_still_has_a_report():
     done = orrery("run", "batch", "--engine=builtin", "--log", write_swf((0, 1, 9, 1)), "--nodes=2")
-    assert "0 of 1 jobs ran" in done.stdout
+    assert "0 of 1 job" in done.stdout
     assert "Report:" in done.stdout
 
 
@@ -165,6 +165,31 @@ def test_a_study_of_node_sharing_on_your_own_files():
     log = write_swf(*[(0, 100, 1, 100)] * 4)
     run = simulate("slurm_study", Engine(), study="sharing", log=log, slurm_conf="slurm.conf")
     assert (run.metrics["makespan_change"], run.metrics["wait_change_mean_s"]) == (3, 150)
+
+
+def test_a_study_counts_the_jobs_that_only_one_of_its_runs_has():
+    Path("slurm.conf").write_text("NodeName=n CPUs=4\nPartitionName=p Nodes=n Default=YES")
+    files = (
+        "--log",
+        write_swf(*JOBS[3:]),
+        "--slurm-conf=slurm.conf",
+        "--change=PartitionName=p MaxTime=2",
+    )
+    printed = orrery("run", "slurm_study", "--engine=builtin", "--no-report", *files).stdout
+    assert printed.splitlines()[1].startswith("  Mean wait")
+    assert "Not comparable    1 job" in printed
+
+
+def test_a_study_of_your_log_warns_that_the_nodes_are_not_yours():
+    run = simulate("slurm_study", Engine(), log=write_swf(*JOBS))
+    assert any("the cluster Rush" in warning for warning in run.warnings)
+
+
+@pytest.mark.parametrize(("config", "jobs"), [("batch", 1), ("batch_programs", 8)])
+def test_too_few_generated_jobs_to_fill_the_machine_still_run(config, jobs):
+    run = simulate(config, jobs=jobs)
+    assert (run.metrics["jobs_completed"], run.metrics["jobs_killed"]) == (jobs, 0)
+    assert any("of its usual load" in warning for warning in run.warnings)
 
 
 def fast_tier(*arguments):

@@ -281,10 +281,8 @@ def test_swf_jobs_that_never_ran_are_counted():
     text = f"; MaxNodes: 8\n; MaxProcs: 32\n{SWF}3 20 30 -1 -1 {rest}4 20 -1 -1 -1 {rest}"
     log = read(text)
     assert (len(log.jobs), log.nodes, log.cores) == (2, 8, 32)
-    assert ["line 6" in inputs.warnings[0], "1 jobs never ran" in inputs.warnings[1]] == [
-        True,
-        True,
-    ]
+    assert "line 6" in inputs.warnings[0]
+    assert "leaves out 1 job of log that never ran" in inputs.warnings[1]
     assert read(text, cancelled="wait").jobs[2].cancelled_s == 50
 
 

@@ -49,6 +49,12 @@ def test_conservative_moves_reservations_up_when_a_job_ends_early():
     assert (table["reserved_s"], table["start_s"]) == ([None, 100, 150], [0, 10, 60])
 
 
+@pytest.mark.parametrize(("jobs", "median"), [(1, 0), (2, 50), (3, 100), (4, 150)])
+def test_the_median_wait(jobs, median):
+    run = schedule([job(0, 100) for _ in range(jobs)], 1, "fcfs")
+    assert run.metrics["median_wait_s"] == median
+
+
 def test_the_bounded_slowdown_counts_a_short_job_as_ten_seconds():
     run = schedule([job(0, 100), job(0, 1), job(200, 1)], 1, "fcfs")
     assert run.metrics["mean_bounded_slowdown"] == pytest.approx((1 + 10.1 + 1) / 3)

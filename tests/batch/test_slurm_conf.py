@@ -78,7 +78,7 @@ def test_includes_are_found_beside_the_file():
     Path("conf.d/demo-nodes.conf").write_text("NodeName=x[1-3]\r\nDownNodes=x2 Reason=fan\r\n")
     site = site_of(CONF + "Include /etc/slurm/conf.d/%c-*.conf")
     assert site.names[-2:] == ["x1", "x3"]
-    assert "1 nodes out of service" in inputs.warnings[0]
+    assert "1 node out of service" in inputs.warnings[0]
 
 
 def test_changes_replace_and_add():

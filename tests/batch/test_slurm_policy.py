@@ -164,7 +164,7 @@ def test_the_limit_of_an_account_counts_all_below_it():
         ("MaxMemPerNode=100", {"memory_per_node": 2e8}, "MaxMemPerNode"),
         ("Hidden=NO", {"memory_per_node": 2e9}, "1907 MiB a node"),
         ("Hidden=NO", {"constraint": "gpu"}, "its wish 'gpu'"),
-        ("Hidden=NO", {"gpus_per_node": 1}, "1 GPUs a node"),
+        ("Hidden=NO", {"gpus_per_node": 1}, "1 GPU a node"),
     ],
 )
 def test_a_partition_refuses_by_cause(setting, asked, reason):

@@ -96,7 +96,7 @@ def test_a_change_leaves_the_kind_of_fair_share_and_displaces_its_rivals():
         ("SchedulerType=sched/builtin\n", ["bf_window=60"], "needs backfill"),
         ("Include /etc/absent/conf.d/*.conf\n", [], "there is no /etc/absent"),
         ("Include a**b\n", [], "there is no a"),
-        ("NodeName=m RealMemory=UNLIMITED MemSpecLimit=UNLIMITED\n", [], "too much memory"),
+        ("NodeName=m RealMemory=UNLIMITED MemSpecLimit=UNLIMITED\n", [], "512 TiB of memory"),
     ],
 )
 def test_a_doubtful_setting_is_refused(more, changes, message):
@@ -107,7 +107,7 @@ def test_a_doubtful_setting_is_refused(more, changes, message):
 @pytest.mark.parametrize(
     ("more", "changes", "message"),
     [
-        ("", ["NodeName=n[5-8] CPUs=8"], "4 node(s), such as n5, are in no partition"),
+        ("", ["NodeName=n[5-8] CPUs=8"], "No partition has 4 nodes of slurm.conf, such as n5"),
         ("SchedulerParameters=bf_window=60\n", ["SchedulerParameters=defer"], "drops bf_window=60"),
         ("SuspendTime=0\nTopologyParam=TopoOptional\n", [], "SuspendTime=0; TopoOptional"),
     ],

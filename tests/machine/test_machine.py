@@ -195,7 +195,7 @@ def test_refusals_name_the_jobs():
     def job(name, ranks=2, main=halo, **fields):
         return MpiJob(skeleton(main, ranks), name=name, **fields)
 
-    assert "late does not fit: it needs 5 KNL nodes, but the machine has 8, with 4 free" in refused(
+    assert "late does not fit: it needs 5 nodes, but other jobs hold 4 of the 8; start" in refused(
         job("early", 4), job("late", 5), network=ONE_ROUTER
     )
     assert "b is put on node 3, which a has" in refused(

@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from orrery.runs import records
 from support import simulate
 
 
@@ -13,7 +14,7 @@ from support import simulate
 )
 def test_one_error_a_period_meets_the_papers_equations(detection, level, overhead):
     run = simulate("latent_errors", errors="one", detection_time=detection)
-    metrics, levels = run.metrics, run.tables["levels"]
+    metrics = run.metrics
     assert metrics["best_level"] == level
     assert metrics["focused_formula"] == pytest.approx(overhead, rel=0.003)
     assert metrics["focused_overhead"] == pytest.approx(
@@ -23,10 +24,13 @@ def test_one_error_a_period_meets_the_papers_equations(detection, level, overhea
         0.1188, abs=metrics["restart_overhead_margin"]
     )
     # At level 0 the equation has half a leaf to diagnose.
-    for column in list(zip(levels["overhead"], levels["formula"], levels["margin"], strict=True))[
-        1:
-    ]:
-        assert column[0] == pytest.approx(column[1], abs=column[2])
+    for row in records(run.tables["levels"])[1:]:
+        assert row["overhead"] == pytest.approx(row["formula"], abs=row["margin"])
+
+
+def test_too_few_errors_give_a_warning():
+    (warning,) = simulate("latent_errors", periods=100).warnings
+    assert "Fewer than 100 errors" in warning
 
 
 def test_several_errors_make_the_equations_too_low():

@@ -255,7 +255,7 @@ def test_placement_files(text):
         ("ncast --ranks 8 --root 9", "MPI_Send names rank 9, but the ranks are 0 to 7"),
         (
             "ncast --shape 2,4,2,9",
-            "ncast does not fit: it needs 128 KNL nodes, but the machine has 72",
+            "ncast does not fit: it needs 128 nodes, but the machine has 72; run it on fewer",
         ),
         ("ncast --placement round", "stride:N or file:PATH"),
         ("ncast --ranks 4 --placement file:nodes", "nodes does not place rank 3"),

@@ -24,13 +24,19 @@ class Slurm final : public Policy {
             Param::flag("defer", "off",
                         "The main pass that a job's end causes also waits for batch_sched_delay."),
             Param::integer("default_queue_depth", "100",
-                           "A main pass that a job's coming or going causes tries this many jobs."),
+                           "When a job's submission or end causes a main pass, that pass tries at "
+                           "most this many jobs."),
             Param::integer("partition_job_depth", "0",
-                           "A main pass tries this many jobs of a partition, unless it is 0."),
+                           "A main pass tries at most this many jobs of each partition. With 0 "
+                           "there is no limit."),
             Param::integer("sched_max_job_start", "0",
-                           "A main pass starts this many jobs, unless it is 0."),
-            Param::flag("main_pass", "on", "With off, only backfill starts jobs."),
-            Param::flag("backfill", "on", "With off, only the main pass starts jobs."),
+                           "A main pass starts at most this many jobs. With 0 there is no limit."),
+            Param::flag("main_pass", "on",
+                        "The main pass starts jobs in order of priority. With off, only backfill "
+                        "starts jobs."),
+            Param::flag("backfill", "on",
+                        "The backfill pass starts jobs out of order. With off, only the main pass "
+                        "starts jobs."),
             Param::quantity("bf_interval", "s", "30s", "Backfill passes are this far apart.")
                 .atLeast("1s"),
             Param::quantity("overrun", "s", "60s",
@@ -122,7 +128,7 @@ class Slurm final : public Policy {
     bool is_wanted = false;
     Time due = 0;
 
-    /// Whether the pass runs now. If it does, it cannot run again before `next`.
+    /// Returns whether the pass runs now. If it does, it cannot run again before `next`.
     bool takeTurn(Time now, Time next) {
       if (!is_wanted || now < due) return false;
       *this = {false, next};

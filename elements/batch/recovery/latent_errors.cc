@@ -13,6 +13,8 @@ namespace {
 
 /// A run with more errors than this would take minutes.
 constexpr double kMostErrors = 3e6;
+/// With fewer errors than this, the cost of recovery is uncertain by over 20%.
+constexpr double kFewestErrors = 100;
 /// Beyond this many rounds of errors within recoveries, a period is taken never to end.
 constexpr int kMostGenerations = 100;
 constexpr size_t kMostErrorsInRecovery = 100'000;
@@ -65,6 +67,11 @@ class TreeStudy {
       results.most("restart_overhead_margin", each * restarted.margin());
     }
     reportLevels(results, focused);
+    if (errors < kFewestErrors) {
+      results.warn(concat("Fewer than ", kFewestErrors,
+                          " errors struck in all, so the overheads, their margins and the best "
+                          "level are unreliable; give more periods."));
+    }
   }
 
  private:
@@ -143,8 +150,9 @@ class TreeStudy {
 
 Element describeLatentErrors() {
   return {
-      "It strikes the leaves of an N-body tree with errors that are found only later. It compares "
-      "checkpoint and restart with algorithm-based focused recovery, at each level of detection.",
+      "This element strikes the leaves of an N-body tree with errors that are found only later. It "
+      "compares checkpoint and restart with algorithm-based focused recovery, at each level of "
+      "detection.",
       {Param::integer("height", "20",
                       "The tree has 2 to this power of leaves, and as many iterations in a period.")
            .atLeast("1")
@@ -167,11 +175,11 @@ Element describeLatentErrors() {
                      "A leaf has this many errors in a second of computing.")
            .positive(),
        Param::choice("errors", {"any", "one"}, "any",
-                     "Any number of errors may strike a period and its recovery, or at most one as "
-                     "in the paper."),
-       Param::integer(
-           "periods", "",
-           "The means are of this many periods. By default they have about 100,000 errors.")
+                     "With any, several errors may strike a period and its recovery. With one, a "
+                     "period has at most one error, as in Cavelan et al.'s equations."),
+       Param::integer("periods", "",
+                      "The run simulates this many periods between checkpoints. By default it "
+                      "simulates enough for about 100,000 errors.")
            .atLeast("2")
            .atMost("1e8")},
       {},
@@ -179,16 +187,16 @@ Element describeLatentErrors() {
       {{"focused_overhead", "share",
         "At its best level, focused recovery adds this share to the work."},
        {"focused_overhead_margin", "share",
-        "This is half the width of its 95% confidence interval."},
+        "This is half the width of the 95% confidence interval of focused_overhead."},
        {"best_level", "", "It is best to run the detector once in 2 to this power of iterations."},
        {"restart_overhead", "share",
-        "Checkpoint and restart adds this share. It is missing if no period would ever get "
-        "through."},
+        "Checkpoint and restart adds this share to the work. The metric is missing if no period "
+        "would ever get through."},
        {"restart_overhead_margin", "share",
-        "This is half the width of its 95% confidence interval."},
+        "This is half the width of the 95% confidence interval of restart_overhead."},
        {"errors_per_period", "",
         "This many errors strike a period on average, besides those in its recovery."},
-       {"periods", "", "The means are of this many periods."}},
+       {"periods", "", "The means are taken over this many periods between checkpoints."}},
       buildModel<StudyModel<TreeStudy>>};
 }
 

@@ -22,11 +22,10 @@ std::vector<Param> Recovery::params() {
              Param::quantity("restart_time", "s", "0s",
                              "A job that starts again holds its nodes this long before it runs. A "
                              "program then reads its checkpoint."),
-             Param::text(
-                 "checkpoint_interval", "",
-                 "A job of a log has saved its work this often, within its logged time. A "
-                 "program leaves out the checkpoints that come sooner, and for programs alone it "
-                 "may also be young or daly.")};
+             Param::text("checkpoint_interval", "",
+                         "A job that takes its logged time saves its work this often. A program "
+                         "skips the checkpoints that come sooner than this. For programs it may "
+                         "also be the rule young or daly.")};
 }
 
 std::vector<MeasureInfo> Recovery::metrics() {
@@ -34,7 +33,7 @@ std::vector<MeasureInfo> Recovery::metrics() {
       {"node_failures", "", "Nodes or their GPUs failed this often before the last job ended."},
       {"job_restarts", "", "Jobs started again this often after a failure."},
       {"jobs_failed", "jobs", "This many jobs never ended their work, because of failures."},
-      {"lost_node_s", "s", "The work that had to be done again took this much of the nodes' time."},
+      {"lost_node_s", "s", "Work that had to be done again took this many node-seconds."},
       {"jobN_restarts", "", "Job N started again this often."},
       {"jobN_lost_s", "s", "Job N spent this much of its run time on work that failures undid."},
       {"jobN_failed", "", "It is 1 if job N never ended its work because of failures."}};

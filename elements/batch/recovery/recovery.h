@@ -29,7 +29,7 @@ class Recovery {
   Recovery(const Params& params, const std::vector<Submission>& programs, Scheduler& scheduler,
            const std::vector<std::pair<uint32_t, uint32_t>>& nodes);
 
-  /// It is `kNever` if nothing is due.
+  /// Returns the time at which `advance` has work, or `kNever` if nothing is due.
   Time nextEvent();
   /// Makes the failures that are due. Call it before the scheduler's own `advance`.
   std::vector<Stop> advance(Time now);
@@ -52,17 +52,19 @@ class Recovery {
   void serialize(Archive& archive);
 
  private:
-  /// A program that holds nodes.
+  /// A holder is a program that holds nodes.
   struct Holder {
     enum class Stage : uint8_t { LacksNodes, Starts, Runs };
     Spares spares;
     Stage stage = Stage::Starts;
-    Time since = 0;  ///< It starts then, or it looks again for nodes then, or it has run since.
+    /// At this time a holder that lacks nodes looks for them again, and one that `Starts` is
+    /// launched. One that `Runs` was launched then.
+    Time since = 0;
     uint32_t id = 0;
 
     void serialize(Archive& archive) { archive(spares, stage, since, id); }
   };
-  /// What a job has behind it. Only one that has failed or saved has one.
+  /// This is a job's history of attempts, failures and checkpoints.
   struct Past {
     uint32_t failures = 0;
     uint32_t launches = 0;
@@ -110,11 +112,12 @@ class Recovery {
   std::map<uint32_t, Time> repairs_;  ///< Each node that has failed has its last repair here.
   std::map<uint32_t, Holder> holders_;
   std::map<uint32_t, Past> pasts_;
-  std::map<std::pair<uint32_t, uint64_t>, Saving> savings_;  ///< By attempt and checkpoint.
+  std::map<std::pair<uint32_t, uint64_t>, Saving>
+      savings_;  ///< The key is an attempt and its checkpoint.
   /// These attempts have lost a message, and these nodes are cut off until a time.
   std::vector<uint32_t> broken_;
   std::vector<std::pair<uint32_t, Time>> cut_off_;
-  Time told_ = kNever;
+  Time told_ = kNever;  ///< A NIC reported a loss at this time, and `advance` has yet to act on it.
   uint64_t node_failures_ = 0;
   double lost_node_ticks_ = 0;
   std::vector<Stop> stops_;

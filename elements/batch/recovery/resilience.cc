@@ -13,11 +13,12 @@ namespace {
 using jobs::CheckpointInterval;
 using SpareCount = Trials::SpareCount;
 
-/// A comparison of intervals rests on about this many failures, in these many trials.
+/// Intervals are compared over about this many failures, but the trials keep within these bounds.
 constexpr double kFailuresCompared = 200'000;
 constexpr double kFewestTrials = 20;
 constexpr double kMostTrials = 4000;
-/// The chosen setting runs until its mean is this certain, or for this many times those trials.
+/// The chosen setting repeats that many trials until its mean is known to this share, or for at
+/// most this many rounds.
 constexpr double kAimedMargin = 0.002;
 constexpr int kMostRounds = 25;
 /// A setting that takes this many times as long as the best is not worth comparing.
@@ -27,7 +28,7 @@ constexpr double kMostFailuresInTrial = 1e6;
 constexpr double kMostFailures = 1e9;
 constexpr double kMostNodeDraws = 1e11;
 
-/// The outcomes of some intervals with one count of spares.
+/// A sweep has the outcome of each interval, for one count of spares.
 struct Sweep {
   SpareCount spares;
   std::vector<Outcome> outcomes;
@@ -125,7 +126,8 @@ class Study {
     }
   }
 
-  /// It finds enough spares never to wait, and goes down from there until the job hardly runs.
+  /// This first finds a count of spares with which the job hardly ever waits. It then tries fewer
+  /// and fewer, until the job hardly runs.
   std::vector<Sweep> sweepSpares() const {
     const auto sweep = [&](uint64_t spares, double latest) {
       Sweep found{spares, {}};
@@ -142,7 +144,8 @@ class Study {
       const std::optional<Sweep> found = sweep(spares, latest);
       if (!found) continue;
       const Outcome& best = found->outcomes[found->best()];
-      // Below a half of one node's share, no further spare could pay.
+      // A further spare costs 1 / nodes of the goodput, so it cannot pay for less waiting than
+      // this.
       if (best.parts[Outcome::Waiting] / best.runtime.sum < 0.5 / nodes_) sweeps.push_back(*found);
     }
     if (sweeps.empty())
@@ -246,8 +249,8 @@ class Study {
 
 Element describeResilience() {
   return {
-      "It runs many trials of one long job that writes checkpoints while its nodes fail, and finds "
-      "the best interval between checkpoints and the best number of spare nodes.",
+      "This element runs many trials of one long job that writes checkpoints while its nodes fail. "
+      "It finds the best interval between checkpoints and the best number of spare nodes.",
       Trials::params() +
           std::vector{
               Param::text(
@@ -256,34 +259,39 @@ Element describeResilience() {
                   "or daly, or auto for the best that the trials find."),
               Param::text("spares", "always",
                           "The job has this many spare nodes, and waits for a repair when they run "
-                          "out. With always one is always at hand, and auto takes the best count."),
+                          "out. With always, a spare is always at hand. With auto, the job has the "
+                          "number that gives the best goodput."),
               Param::integer("trials", "",
-                             "The mean is of this many trials. By default they go on until it is "
-                             "known to 0.2%.")
+                             "The job is simulated this many times. By default the trials go on "
+                             "until the mean run time is known to 0.2%.")
                   .atLeast("1")},
       {},
       {},
       {{"runtime_s", "s", "The job takes this long on average."},
-       {"runtime_s_margin", "s", "This is half the width of that mean's 95% confidence interval."},
+       {"runtime_s_margin", "s",
+        "This is half the width of the 95% confidence interval of the mean run time."},
        {"efficiency", "share", "The work is this share of the mean run time."},
        {"goodput", "share",
         "The work is this share of the time of the job's nodes and its spares."},
        {"interval_s", "s", "The job worked this long between checkpoints."},
        {"spares", "nodes", "The job had this many spares, unless one was always at hand."},
-       {"trials", "", "The mean is of this many trials."},
+       {"trials", "", "The means are taken over this many trials."},
        {"failures", "", "Failures stop the job this often on average."},
        {"work_s", "s", "This much of the run time is the work itself."},
-       {"checkpoints_s", "s", "This much goes to the checkpoints that were completed."},
-       {"lost_work_s", "s", "This much goes to work and checkpoints that failures undid."},
-       {"restarts_s", "s", "This much goes to restarts."},
-       {"waiting_s", "s", "The job waits this long for nodes."},
+       {"checkpoints_s", "s", "This much of the run time goes to checkpoints that were completed."},
+       {"lost_work_s", "s",
+        "This much of the run time goes to work and checkpoints that failures undid."},
+       {"restarts_s", "s", "This much of the run time goes to restarts."},
+       {"waiting_s", "s", "This much of the run time goes to waiting for repairs."},
        {"job_mtbf_s", "s",
-        "At the mean rate of all nodes, one of the job's would fail once in this time."},
+        "If the job's nodes failed at the mean rate of all nodes, the job would fail once in this "
+        "time."},
        {"best_interval_s", "s", "This interval gives the shortest run time with the job's spares."},
        {"best_spares", "nodes",
-        "This many spares give the best goodput. It needs times of repair."},
+        "This many spares give the best goodput. Only a run with a repair_time or a log of "
+        "failures has this metric."},
        {"best_goodput", "share", "The best spares give this goodput, with their best interval."},
-       {"daly_interval_s", "s", "Daly's rule gives this interval."},
+       {"daly_interval_s", "s", "Daly's rule gives this interval between checkpoints."},
        {"daly_runtime_s", "s",
         "Daly's formula gives this run time for the job's interval. It holds for exponential "
         "failures and a spare at hand."}},

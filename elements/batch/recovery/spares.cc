@@ -19,8 +19,7 @@ Spares::Spares(const std::vector<uint32_t>& nodes, size_t spares, const std::str
   const bool has_rows = spares > 0 && slots % spares == 0;
   if (!has_rows && dimensions_ > 0) {
     throw InputError("sliding is ", method, ", so its ", slots,
-                     " nodes must make as many equal rows ", "as it has spares, which are ",
-                     spares);
+                     " nodes must form equal rows, one for each of its ", spares, " spares");
   }
   const size_t rows = has_rows ? spares : 1;
   const size_t width = slots / rows;
@@ -34,7 +33,7 @@ Spares::Spares(const std::vector<uint32_t>& nodes, size_t spares, const std::str
   }
 }
 
-/// The chain passes over nodes that are down, and is empty if it meets no idle one.
+/// The chain passes over nodes that are down. It is empty if it meets no idle node.
 Spares::Chain Spares::chainFrom(int64_t row, int64_t column, Step step,
                                 const IsDown& is_down) const {
   const int64_t rows = static_cast<int64_t>(nodes_.size()) / columns_;
@@ -49,7 +48,7 @@ Spares::Chain Spares::chainFrom(int64_t row, int64_t column, Step step,
   return {};
 }
 
-/// Of the four directions, it takes the one that moves the fewest slots.
+/// Of the four directions, this takes the one that moves the fewest slots.
 std::vector<Spares::Chain> Spares::slide(size_t cell, bool moves_all_lines,
                                          const IsDown& is_down) const {
   const int64_t row = static_cast<int64_t>(cell) / columns_;

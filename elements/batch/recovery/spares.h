@@ -9,9 +9,9 @@
 
 namespace orrery::batch {
 
-/// A job's nodes as a grid with a spare at the end of each row, on which the ranks of a failed node
-/// find another. The methods are RIKEN's (its report for 2014, Section 3.3), and each falls back on
-/// the one below it where it has no room.
+/// This lays out a job's nodes as a grid with a spare at the end of each row, and moves the ranks
+/// of a failed node. The methods are RIKEN's (its report for 2014, Section 3.3), and each falls
+/// back on the one below it where it has no room.
 ///
 /// A *slot* is what one node runs. Slots are numbered row by row as they stand at first.
 class Spares {
@@ -26,7 +26,7 @@ class Spares {
 
   /// Moves each slot off a node that is down. Returns false if too few nodes work.
   bool substitute(const IsDown& is_down);
-  /// The node of each slot.
+  /// Returns the node of each slot.
   std::vector<uint32_t> placement() const;
   bool hasSlotOn(uint32_t node) const;
   const std::vector<uint32_t>& nodes() const { return nodes_; }

@@ -11,7 +11,7 @@
 
 namespace orrery::batch {
 
-/// The mean of independent trials.
+/// This takes the mean of independent trials.
 struct Mean {
   void add(double value) {
     ++count;
@@ -19,7 +19,7 @@ struct Mean {
     squares += value * value;
   }
   double value() const { return sum / count; }
-  /// It is half the width of the 95% confidence interval.
+  /// Returns half the width of the 95% confidence interval.
   double margin() const {
     const double variance = std::max((squares / count) - (value() * value()), 0.0);
     return count < 2 ? 0 : 1.96 * std::sqrt(variance / (count - 1));

@@ -8,13 +8,14 @@
 
 namespace orrery::batch {
 
-/// It strikes a leaf during an iteration. Both count from 0.
+/// An error strikes a leaf during an iteration. Both count from 0.
 struct TreeError {
   uint64_t leaf = 0;
   uint64_t iteration = 0;
 };
 
-/// Both count the iterations of single leaves.
+/// A repair computes leaves again, to diagnose and to recover. Each field counts leaves times
+/// iterations.
 struct Repair {
   double diagnosed = 0;
   double recomputed = 0;

@@ -17,12 +17,14 @@ namespace {
 constexpr size_t kMostReplayed = 5'000'000;
 
 std::vector<Param> loggedFields() {
-  return {Param::integer("node", Param::kRequired, "This node fails. Nodes count from 0."),
-          Param::number("start", Param::kRequired, "It fails this many seconds into the log."),
-          Param::number("duration", Param::kRequired, "It is down for this many seconds.")};
+  return {
+      Param::integer("node", Param::kRequired, "This node fails. Nodes count from 0."),
+      Param::number("start", Param::kRequired, "The node fails this many seconds into the log."),
+      Param::number("duration", Param::kRequired, "The node is down for this many seconds.")};
 }
 
-/// Which nodes have ranks, and which are spares. A repaired node joins the spares as the last.
+/// The pool knows which nodes have ranks, and which are spares. A repaired node joins the spares as
+/// the last.
 class NodePool {
  public:
   NodePool(uint64_t nodes, uint64_t spares) : nodes_(nodes), fresh_(nodes), end_(nodes + spares) {}
@@ -72,7 +74,7 @@ std::vector<Param> FailureSource::params() {
   return {Param::quantity("log_span", "s", "", "Failures come from a log that covers this time.")
               .positive(),
           Param::integer("log_nodes", "1",
-                         "The log covers this many nodes, with those that never failed.")
+                         "The log covers this many nodes, including those that never failed.")
               .atLeast("1")
               .atMost("1e9")
               .needs("a log of failures", has_log),
@@ -130,8 +132,9 @@ void FailureSource::readLog(const Params& params) {
   down_share_ = std::min(down / node_seconds, 1.0);
 }
 
-/// Each run of as many nodes as the log covers replays it from a time of its own, round and round.
-/// So nodes that failed together in the log do so here.
+/// The nodes are cut into blocks of as many as the log covers. Each block replays the log from a
+/// random time, and repeats it as often as needed. So nodes that failed together in the log do so
+/// here.
 void FailureSource::replay(uint64_t trial, uint64_t nodes, double horizon,
                            std::vector<Outage>& into) const {
   Random random(seed_, "replay", trial);
@@ -196,7 +199,8 @@ double Trials::expected(double interval) const {
          work_ / own;
 }
 
-/// Under a log, a spare that is always at hand is one of as many again as the job has nodes.
+/// A log's nodes stay down until their repairs. So to keep a spare always at hand, the job gets a
+/// few more spares than it has nodes.
 std::vector<Trials::Stop> Trials::stopsOf(uint64_t trial, SpareCount spares, double horizon) const {
   const uint64_t count = spares.value_or(source_.isLog() ? nodes_ + 8 : 0);
   const std::vector<Outage> outages =

@@ -12,7 +12,8 @@
 
 namespace orrery::batch {
 
-/// Where the failures of a trial come from: a law, or a log that is replayed from a random time.
+/// The failures of a trial come from a distribution, or from a log that is replayed from a random
+/// time.
 class FailureSource {
  public:
   static std::vector<Param> params();
@@ -24,8 +25,9 @@ class FailureSource {
   double mtbfOf(double nodes) const { return node_mtbf_ / nodes; }
   /// This share of the nodes is down at a time.
   double downShare() const { return down_share_; }
-  /// Returns the outages of the first nodes in order, and gives those that are under way at time 0
-  /// that start. Without `repairs`, a law's take no time.
+  /// Returns the outages of the first `nodes` up to the `horizon`, in order of time. An outage that
+  /// is under way at time 0 starts at 0. Without `repairs`, outages from a distribution take no
+  /// time.
   std::vector<Outage> draw(uint64_t trial, uint64_t nodes, double horizon, bool repairs) const;
 
  private:
@@ -42,7 +44,7 @@ class FailureSource {
   double log_span_ = 0;
 };
 
-/// Sums over trials.
+/// An outcome holds sums over trials.
 struct Outcome {
   /// The run time is made of these.
   enum Part : uint8_t { Work, Checkpoints, Lost, Restarts, Waiting };
@@ -62,7 +64,7 @@ class Trials {
 
   const FailureSource& source() const { return source_; }
   double mtbf() const { return source_.mtbfOf(static_cast<double>(nodes_)); }
-  /// Daly's expected run time, for exponential failures and a spare at hand.
+  /// Returns Daly's expected run time, for exponential failures and a spare at hand.
   double expected(double interval) const;
 
   /// Adds trials to the outcome of each interval. All intervals meet the same failures. Returns

@@ -10,12 +10,9 @@ from orrery.batch import constraints, hostlist
 from orrery.batch.log import Owner, Request
 from orrery.batch.site import Limits, Memory, Node, Partition, Qos, Site
 from orrery.errors import InputError
-from orrery.units import readable_time
+from orrery.textfiles import counted
 
 Key = TypeVar("Key", bound=Hashable)
-
-#: Slurm plans with this time for a job that has no limit.
-_YEAR_S = 365 * 86400
 
 
 class Numbered(dict[Key, int], Generic[Key]):
@@ -59,16 +56,10 @@ class Admission:
         usual = math.inf if is_lifted else self.partition(self.partition_name(owner)).max_time_s
         return min(usual, limits.get(("job", "seconds"), math.inf))
 
-    def limit_s(self, asked_s: float, runtime_s: float, longest_s: float) -> float:
-        return asked_s if asked_s < math.inf else min(longest_s, max(_YEAR_S, runtime_s))
-
-    def too_long(self, longest_s: float) -> str:
-        return f"its time limit is over the {readable_time(longest_s)} of its partition or QOS"
-
     def record(
         self, request: Request, owner: Owner, limits: Limits, remarks: list[str]
     ) -> dict[str, Any]:
-        """An entry of ``requests``. ``remarks`` gains what must be said of how it was changed."""
+        """Returns an entry of ``requests``. Each change to the request is added to ``remarks``."""
         name = self.partition_name(owner)
         partition = self.partition(name)
         try:
@@ -113,14 +104,12 @@ class Admission:
         return names
 
     def _fitted(self, request: Request, remarks: list[str]) -> Request:
-        """Drops what a site that is only a count of nodes cannot tell."""
+        """Returns the request without the wishes that the site knows too little to follow."""
         if constraints.is_approximate(request.constraint) and self._site.names:
             remarks.append("a constraint's brackets count as parentheses, and its counts as met")
-        asks_for_memory = request.memory_per_node or request.memory_per_core
         if not any(node.memory for node in self._types):
-            remarks += ["the job's memory is not counted, since no node's is given"] * bool(
-                asks_for_memory
-            )
+            if request.memory_per_node or request.memory_per_core:
+                remarks.append("the job's memory is not counted, since no node's is given")
             request = request._replace(memory_per_node=None, memory_per_core=None)
         if self._site.names:
             return request
@@ -139,7 +128,7 @@ class Admission:
     def _nodes_of(
         self, partition: str, constraint: str = "", gpu: str = "", only: str = "", without: str = ""
     ) -> int:
-        """The number of the set of nodes that such a job may use."""
+        """Returns the number of the set of nodes that such a job may use."""
         fitting = {
             node
             for node in self._types
@@ -186,10 +175,8 @@ class Admission:
         if most_per_core and on_a_node > most_per_core * cores_per_node and not is_whole:
             if per_core:
                 factor = math.ceil(per_core / most_per_core)
-                request, per_core = (
-                    request._replace(cores=request.cores * factor),
-                    per_core / factor,
-                )
+                request = request._replace(cores=request.cores * factor)
+                per_core /= factor
             elif request.nodes:
                 request = request._replace(
                     cores=request.nodes * math.ceil(on_a_node / most_per_core)
@@ -205,7 +192,9 @@ class Admission:
             raise InputError(f"it needs {nodes} nodes, but MaxNodes is {partition.max_nodes:.0f}")
         fewest = request.nodes or request.cores
         if fewest < partition.min_nodes and "partitionminnodes" not in qos.flags:
-            raise InputError(f"it has {fewest} nodes, but MinNodes is {partition.min_nodes:.0f}")
+            raise InputError(
+                f"it has {counted(fewest, 'node')}, but MinNodes is {partition.min_nodes:.0f}"
+            )
         sizes = {"cores": request.cores, "nodes": nodes, "gpus": nodes * request.gpus_per_node}
         for name, size in sizes.items():
             if size > (most := limits.get(("job", name), math.inf)):

@@ -27,7 +27,7 @@ _LISTED_FIELDS = (
 
 
 def _each_once(programs: Sequence[str]) -> dict[str, object]:
-    """The fields of a job that give its programs. Of a million, often only a few differ."""
+    """Returns a job's fields for its programs, with each distinct program only once."""
     numbers = {text: number for number, text in enumerate(dict.fromkeys(programs))}
     if len(numbers) in (1, len(programs)):
         return {"programs": list(numbers)}
@@ -65,7 +65,10 @@ class Submission:
 
 
 class Batch:
-    """A system has one, which ``Batch.of`` returns. Its jobs are the rows of the table ``jobs``."""
+    """A system has one batch scheduler, which ``Batch.of`` returns.
+
+    Its jobs are the rows of the table ``jobs``.
+    """
 
     def __init__(self, system: System) -> None:
         self._system = system
@@ -92,7 +95,7 @@ class Batch:
         self._system.link((self.component, own_port), port, self.latency)
 
     def unused_node_number(self) -> int:
-        """It serves for a node with no NIC, if that is the next to be linked."""
+        """Returns a number for a node with no NIC, which must be the next node to be linked."""
         return _LAST_NODE - self._linked
 
     def submit(self, jobs: Iterable[Submission]) -> None:
@@ -116,7 +119,7 @@ class Batch:
             self.component.unlisted += ("outages",)
 
     def note_alone(self, times_s: Mapping[int, float]) -> None:
-        """Some jobs, by their rows, ran this long alone. The others get the blame for the rest."""
+        """The jobs in these rows ran this long alone. Other jobs get the blame for any delay."""
         for row, seconds in times_s.items():
             job = self.jobs[row]
             self.jobs[row] = replace(job, fields={**job.fields, "alone": f"{seconds!r}s"})

@@ -10,12 +10,13 @@ from orrery.summary import Summary
 from orrery.system import System
 
 NAME = "schedule_change"
-HEADLINE = [
-    "  Before the change a mean wait of {baseline_mean_wait_s} s, and a makespan of "
-    "{baseline_makespan_s} s",
-    "  The change adds   {makespan_change:%} to the makespan",
-    "  and to a wait     {wait_change_mean_s} s on average, with a standard deviation of "
-    "{wait_change_sd_s} s",
+_HEADLINE = [
+    "  Mean wait         {baseline_mean_wait_s} s before the change, and {mean_wait_s} s with it",
+    "  Makespan          {baseline_makespan_s} s before the change, and {makespan_s} s with it",
+    "  A job's wait      changes by {wait_change_mean_s} s on average, with a standard deviation "
+    "of {wait_change_sd_s} s",
+    "{if jobs_not_compared}  Not comparable    {jobs_not_compared} job(s) ran in only one of the "
+    "two runs, so the means and makespans are of different jobs",
 ]
 
 WORKLOADS[NAME] = Declaration(
@@ -29,14 +30,21 @@ WORKLOADS[NAME] = Declaration(
         (
             "wait_change_mean_s",
             "s",
-            "A job that runs both times waits this much longer on average.",
+            "With the change, a job that runs both times waits this much longer on average.",
         ),
-        ("wait_change_sd_s", "s", "That difference has this standard deviation."),
+        ("wait_change_sd_s", "s", "The change of a job's wait has this standard deviation."),
+        (
+            "jobs_not_compared",
+            "jobs",
+            "This many jobs ran only before the change, or only with it.",
+        ),
     ],
 )
 
 
 def compare_with(system: System, baseline: System) -> None:
+    """Runs the baseline first, and adds the differences to the system's results and headline."""
+
     def before() -> dict[str, object]:
         run = baseline.run_aside()
         totals = {name: run.metrics[name] for name in ("mean_wait_s", "makespan_s")}
@@ -44,7 +52,7 @@ def compare_with(system: System, baseline: System) -> None:
 
     system.note_workload(NAME, "batch", {})
     system.summarize(add_changes, before)
-    system.headline += HEADLINE
+    system.headline += _HEADLINE
 
 
 def add_changes(
@@ -57,12 +65,8 @@ def add_changes(
             by_user[user].append(now - before)
     changes = [change for own in by_user.values() for change in own] or [0]
     pairs = zip(waits_s, jobs["wait_s"], strict=True)
-    if others := sum((before is None) != (now is None) for before, now in pairs):
-        summary.notes.append(
-            f"Warning: {others:,} job(s) ran only before or only after the change, so the two "
-            "makespans and mean waits are not of the same jobs."
-        )
     summary.metrics |= {
+        "jobs_not_compared": sum((before is None) != (now is None) for before, now in pairs),
         "baseline_mean_wait_s": mean_wait_s,
         "baseline_makespan_s": makespan_s,
         "makespan_change": summary.measured["makespan_s"] / makespan_s - 1 if makespan_s else 0,

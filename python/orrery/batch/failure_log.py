@@ -13,14 +13,14 @@ from orrery import inputs
 from orrery.batch.failure_table import MOST_FAILURES, MOST_TITLES, Failure, FailureTable
 from orrery.errors import InputError
 from orrery.tables import split_rows
-from orrery.textfiles import error_at, read_lines
-from orrery.units import SECONDS
+from orrery.textfiles import counted, error_at, read_lines
+from orrery.units import SECONDS, readable_time
 
 
 @dataclass(frozen=True)
 class FailureLog:
     title: str
-    #: They are in order of time, and a node's never overlap.
+    #: The failures are in order of time, and those of one node never overlap.
     failures: Sequence[Failure]
     span_s: float
     #: The log says that it covers this many nodes, or else it is 0.
@@ -45,7 +45,7 @@ class FailureLog:
         return replace(self, failures=failures, unix_start=None)
 
     def covered(self, given: int | None, machine_nodes: int) -> int:
-        """A log names only the nodes that failed. By default it is taken to be of this machine."""
+        """Returns how many nodes the log covers, which by default are those of the machine."""
         named = len(self.names)
         if given is not None and given < named:
             raise InputError(f"log_nodes is {given}, but {self.title} names {named} nodes")
@@ -59,8 +59,8 @@ class FailureLog:
 
     def sentence(self, covered: int) -> str:
         return (
-            f"{self.title} has {len(self.failures):,} failures, with overlaps merged, on "
-            f"{len(self.names):,} of {covered:,} nodes in {self.span_s / 86400:,.4g} days."
+            f"{self.title} has {counted(len(self.failures), 'failure')}, with overlaps merged, on "
+            f"{len(self.names):,} of {counted(covered, 'node')} in {readable_time(self.span_s)}."
         )
 
 
@@ -84,7 +84,9 @@ def read_failures(path: str | Path, system: str | None = None) -> FailureLog:
     if last == origin:
         raise InputError(f"{path} covers no time, since all in it happens at one moment")
     if endless := sum(one.end_s == math.inf for one in failures):
-        inputs.warn(f"{path}: {endless:,} failure(s) have no end, and last until the log's")
+        inputs.warn(
+            f"{path} gives no end for {counted(endless, 'failure')}, so the log's own end counts"
+        )
     shifted = (
         Failure(node, start - origin, min(end, last) - origin) for node, start, end in failures
     )
@@ -94,7 +96,7 @@ def read_failures(path: str | Path, system: str | None = None) -> FailureLog:
 
 
 def _merged(failures: Iterator[Failure]) -> list[Failure]:
-    """A node that is down cannot fail again."""
+    """Joins the failures of a node that overlap, since a node that is down cannot fail again."""
     merged: list[Failure] = []
     latest: dict[str, int] = {}
     for failure in sorted(failures, key=lambda one: (one.start_s, one.node)):

@@ -23,13 +23,13 @@ _OF_NODES = ("node_mtbf", "gpu_mtbf", *OF_RESTARTS, "checkpoint_interval")
 def add_log_options(parser: Parser, section: str = _SECTION) -> None:
     add = parser.section(section).add_argument
     add("--failure-log", metavar="FILE", help="Nodes fail as in this log.")
-    add("--log-system", metavar="NAME", help="Read this system, from a log that has several.")
+    add("--log-system", metavar="NAME", help="Read this system's rows from the log of failures.")
     add(
         "--log-nodes",
         type=int,
         metavar="N",
-        help="The log covers this many nodes, with those that never failed. Default: what it "
-        "says, or else as many as the run has.",
+        help="The log of failures covers this many nodes, including those that never failed. "
+        "Default: what the log says, or else as many as the run has.",
     )
 
 
@@ -55,9 +55,13 @@ def add_options(parser: Parser, network: bool = True, nodes: bool = True) -> Non
         action="append",
         metavar="PART,NAME,START[,DURATION[,SLOWDOWN]]",
         help=f"A part ({', '.join(parts)}) is down, or that many times slower, as in "
-        f"{'link,0-1,2ms,5ms' if network else 'node,7,2h,1d'}. It may recur.",
+        f"{'link,0-1,2ms,5ms' if network else 'node,7,2h,1d'}. The option may recur.",
     )
-    add("--outages", metavar="FILE", help="Take such outages from a table with those columns.")
+    add(
+        "--outages",
+        metavar="FILE",
+        help="Read outages from a table with the columns part, name, start, duration and slowdown.",
+    )
     for element, names in (
         ("network", _OF_NETWORK * network),
         ("batch", _OF_NODES * nodes + OF_LAWS),

@@ -10,6 +10,7 @@ from orrery.batch.outages import PARTS_OF_NETWORK, PARTS_OF_NODES, Outage
 from orrery.errors import InputError
 from orrery.options import no_effect
 from orrery.system import System
+from orrery.textfiles import counted
 
 if TYPE_CHECKING:
     from orrery.batch.failure_log import FailureLog
@@ -135,8 +136,8 @@ class Failures:
             numbers, covered = log.numbers, len(nodes)
             if others := [name for name in log.names if name not in numbers]:
                 system.warn(
-                    f"The site lacks {len(others):,} node(s) of {log.title}, such as {others[0]}, "
-                    "so their failures are left out."
+                    f"The site lacks {counted(len(others), 'node')} of {log.title}, such as "
+                    f"{others[0]}, so their failures are left out."
                 )
         else:
             covered = log.covered(self.log_nodes, len(nodes))
@@ -152,7 +153,7 @@ class Failures:
             system.warn(
                 f"The dates of {log.title} are not the run's, so its first failure comes at time 0."
             )
-        system.headline.append(log.sentence(covered).replace("{", "{{").replace("}", "}}"))
+        system.headline.append(log.sentence(covered))
         return [
             Outage("node", numbers[name], start, end - start)
             for name, start, end in log.failures

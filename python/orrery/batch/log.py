@@ -99,7 +99,7 @@ class Log:
 
 
 class Doubts:
-    """Counts the jobs of which something must be said, so that each thing is said once."""
+    """Collects remarks on a log's jobs, so that each is printed once, with a count."""
 
     def __init__(self, title: str) -> None:
         self._title = title

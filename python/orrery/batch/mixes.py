@@ -9,15 +9,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from orrery import inputs
 from orrery.batch.log import Log, LoggedJob, Owner, Request, require_room
 from orrery.batch.site import Site
 from orrery.errors import InputError
+from orrery.textfiles import counted
+from orrery.units import readable_time
 
 Item = TypeVar("Item")
 
 _DAY_S = 86400
 _ROUND_LIMITS_S = [60 * minutes for minutes in (10, 30, 60, 120, 240, 480, 720, 1440, 2880, 4320)]
-#: Users submit like jobs in bursts of up to this many, and this much apart.
+#: Users submit similar jobs in bursts of up to this many, and this much apart.
 _LARGEST_BURST, _BURST_GAP_S = 50, 2
 #: The bursts' run times are spread over this ratio, evenly in their logarithms.
 _RUNTIME_RANGE = 300
@@ -40,9 +43,8 @@ class Mix:
     @property
     def _limits_s(self) -> list[int]:
         """No job is longer than a third of the log, unless that is very short."""
-        return [one for one in _ROUND_LIMITS_S if 3 * one <= self.days * _DAY_S] or _ROUND_LIMITS_S[
-            :1
-        ]
+        limits = [one for one in _ROUND_LIMITS_S if 3 * one <= self.days * _DAY_S]
+        return limits or _ROUND_LIMITS_S[:1]
 
     def log(self, seed: int = 1) -> Log:
         """The k-th user submits 1/k as often as the first. Run times are scaled to the total."""
@@ -61,7 +63,7 @@ class Mix:
         return Log(self.title, jobs)
 
     def _jobs(self, draw: Callable[[], float]) -> Iterator[LoggedJob]:
-        """Their times are yet to be scaled."""
+        """Yields jobs without end. Their run times and limits are yet to be scaled."""
         owners = [
             Owner(f"user{k + 1}", f"account{k % self.accounts + 1}") for k in range(self.users)
         ]
@@ -78,7 +80,10 @@ class Mix:
                 yield LoggedJob("", submit + place * _BURST_GAP_S, runtime, what, limit, who)
 
     def _scale(self, jobs: Sequence[LoggedJob], longest_s: float) -> float:
-        """The factor that gives the core hours, although no job runs past the longest limit."""
+        """Returns the factor on the run times that gives the mix its core hours.
+
+        No job runs past the longest limit, so too few jobs fall short of those hours.
+        """
         missing = self.core_hours * 3600
         rest = sum(job.runtime_s * job.request.cores for job in jobs)
         for job in sorted(jobs, key=lambda job: -job.runtime_s):
@@ -86,9 +91,12 @@ class Mix:
                 return missing / rest
             missing -= longest_s * job.request.cores
             rest -= job.runtime_s * job.request.cores
-        raise InputError(
-            f"{self.jobs} generated jobs cannot fill {self.days:g} days; give more jobs"
+        inputs.warn(
+            f"With only {counted(self.jobs, 'job')}, each runs for the longest time of "
+            f"{readable_time(longest_s)}, and the generated mix has only "
+            f"{1 - missing / (self.core_hours * 3600):.0%} of its usual load; give more jobs"
         )
+        return longest_s / min(job.runtime_s for job in jobs)
 
 
 def _drawing(

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from orrery import inputs
-from orrery.batch.outages import PARTS_OF_NETWORK, PARTS_OF_NODES, Outage
+from orrery.batch.outages import Outage
 from orrery.errors import InputError
 from orrery.tables import Column, Record, Table, split_rows
 from orrery.units import SECONDS, seconds_of
@@ -32,7 +32,7 @@ def read_outages(path: str | Path) -> list[Outage]:
 
 
 def outage_from(text: str) -> Outage:
-    """It reads one row of that table, such as "link,0-1,2ms,5ms"."""
+    """Reads one row of the table of outages, such as "link,0-1,2ms,5ms"."""
     if not 3 <= len(cells := text.split(",")) <= len(TABLE.columns):
         raise InputError(f"--outage is '{text}', but must be PART,NAME,START[,DURATION[,SLOWDOWN]]")
     header = ",".join(column.name for column in TABLE.columns[: len(cells)])
@@ -56,13 +56,10 @@ def _outage(record: Record) -> Outage:
             raise record.row.error(f"{column} is '{text}', but must be 0 or more")
         return value
 
-    part = record.text("part").lower()
-    if part not in (*PARTS_OF_NODES, *PARTS_OF_NETWORK):
-        raise record.row.error(f"the part is '{part}', but must be node, gpu, link or router")
-    return Outage(
-        part,
-        record.text("name"),
-        seconds("start"),
-        seconds("duration") if record.text("duration") else None,
-        record.number("slowdown") if record.text("slowdown") else None,
-    )
+    start = seconds("start")
+    duration = seconds("duration") if record.text("duration") else None
+    slowdown = record.number("slowdown") if record.text("slowdown") else None
+    try:
+        return Outage(record.text("part").lower(), record.text("name"), start, duration, slowdown)
+    except InputError as error:
+        raise record.row.error(str(error)) from None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from orrery.batch.job import KINDS
 from orrery.errors import InputError
+from orrery.textfiles import counted
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Request:
 
 
 def names_apart(names: Sequence[str]) -> list[str]:
-    """If any two are the same, each gets its number."""
+    """Returns the names, each followed by its number if any two are the same."""
     if len(set(names)) == len(names):
         return list(names)
     return [f"{name} {index}" for index, name in enumerate(names)]
@@ -48,9 +49,10 @@ def place(
     seed: int,
     warn: Callable[[str], None],
 ) -> list[list[int]]:
-    """Each job's nodes. Jobs that start at once go first, and of those the ones that name theirs.
+    """Returns each job's nodes.
 
-    A later job takes the nodes of the jobs that it follows, then free ones, and then any others.
+    Jobs that start at once choose first, and among them those that name their nodes. A later job
+    takes the nodes of the jobs that it follows, then free ones, and then any others.
     """
     owners: dict[int, str] = {}
     placed: dict[str, list[int]] = {}
@@ -59,7 +61,9 @@ def place(
     for request in sorted(requests, key=lambda r: (r.starts_later, isinstance(r.placement, str))):
         own_kind = kinds[request.kind]
         if isinstance(request.placement, str):
-            nodes = _choose(request, _order(request, own_kind, lots), owners)
+            nodes = _choices(request, _order(request, own_kind, lots), owners)[: request.count]
+            if len(nodes) < request.count:
+                raise _no_room(request, len(nodes), kinds)
             nodes = sorted(nodes) if request.placement.lower() == "scattered" else nodes
             held = [owners[n] for n in nodes if n in owners and owners[n] not in request.follows]
             if held and len(own_kind) > request.count:
@@ -77,19 +81,30 @@ def place(
     return [placed[request.name] for request in requests]
 
 
-def _choose(request: Request, order: Sequence[int], owners: Mapping[int, str]) -> list[int]:
+def _choices(request: Request, order: Sequence[int], owners: Mapping[int, str]) -> list[int]:
+    """Returns the nodes that the job may take, with the best first."""
     choices = [node for node in order if owners.get(node) in request.follows]
     choices += [node for node in order if node not in owners]
     if request.starts_later:
         others = set(order) - set(choices)
         choices += [node for node in owners if node in others]
-    if len(choices) < request.count:
-        raise InputError(
-            f"{request.name} does not fit: it needs {request.count} {KINDS[request.kind]} nodes, "
-            f"but the machine has {len(order)}, with {len(choices)} free; give it more "
-            f"{request.kind}_nodes or a larger shape, more ranks on a node, or a later start"
-        )
-    return choices[: request.count]
+    return choices
+
+
+def _no_room(request: Request, free: int, kinds: Mapping[str, Sequence[int]]) -> InputError:
+    """The error names the kind of node only if the machine has another kind for jobs."""
+    total = len(kinds[request.kind])
+    noun, larger = "node", "more nodes, as with a larger shape"
+    if any(nodes for kind, nodes in kinds.items() if kind not in (request.kind, "io")):
+        noun, larger = f"{KINDS[request.kind]} node", f"more {request.kind}_nodes"
+    if request.count > total:
+        cause, cure = f"the machine has {total:,}", "run it on fewer nodes"
+    else:
+        cause, cure = f"other jobs hold {total - free:,} of the {total:,}", "start it later"
+    return InputError(
+        f"{request.name} does not fit: it needs {counted(request.count, noun)}, but {cause}; "
+        f"{cure}, or give the machine {larger}"
+    )
 
 
 def is_rule(placement: str) -> bool:

@@ -17,11 +17,15 @@ from orrery.batch.site import Limits, Site
 from orrery.errors import InputError
 from orrery.options import no_effect
 from orrery.system import System
+from orrery.textfiles import counted
+from orrery.units import readable_time
 
 _COLUMNS = (
     "name line request owner failed submit begin limit runtime cancelled start logged_runtime"
 )
 _LONG_HOLD_S = 7 * 86400
+#: Slurm plans with this time for a job that has no limit.
+_YEAR_S = 365 * 86400
 _POLICY_TITLES = {
     "fcfs": "first come, first served",
     "easy": "EASY backfilling",
@@ -34,8 +38,8 @@ class Queue:
     """The jobs of ``log`` wait for the nodes of ``site``, and each then takes its logged time.
 
     ``params`` are parameters of ``orrery.batch``, such as ``placement``, and replace the site's.
-    A ``machine.QueuedMachine`` gives the other two: the number of each of the site's nodes on the
-    network, and the count of nodes of each job that is a program, in the order of their rows.
+    A ``machine.QueuedMachine`` also gives ``node_numbers``, which are the numbers of the site's
+    nodes on the network, and ``programs``, which has the count of nodes of each job that runs one.
     """
 
     def __init__(
@@ -81,7 +85,7 @@ class Queue:
             self._add_failures(system, failures.beside(log, site.names, range(len(site.nodes))))
         for sentence in self._doubts.sentences():
             system.warn(sentence)
-        self._facts = system.facts["batch"] = {
+        system.facts["batch"] = {
             "log": log.title,
             "policy": self.policy,
             "nodes": len(site.nodes),
@@ -119,7 +123,7 @@ class Queue:
                     self._doubts.note(
                         job.line, "the job has no time limit, so its run time is known exactly"
                     )
-            limit_s = self._admission.limit_s(asked_s, runtime_s, longest_s)
+            limit_s = asked_s if asked_s < math.inf else min(longest_s, max(_YEAR_S, runtime_s))
             number, remarks = request_of(
                 request, job.owner, owner, longest_s if limit_s > longest_s else None
             )
@@ -152,7 +156,9 @@ class Queue:
         remarks: list[str] = []
         record = self._admission.record(request, owner, self._limits_of[number], remarks)
         if passed_limit_s:
-            record.setdefault("refusal", self._admission.too_long(passed_limit_s))
+            longest = readable_time(passed_limit_s)
+            refusal = f"its time limit is over the {longest} of its partition or QOS"
+            record.setdefault("refusal", refusal)
         return self._requests[tuple(record.items())], remarks
 
     def _nodes(self, numbers: Sequence[int]) -> dict[str, Any]:
@@ -175,10 +181,11 @@ class Queue:
 
     def headline(self) -> list[str]:
         title = _POLICY_TITLES.get(self.policy, f"the policy {self.policy}")
-        size = f"{self._facts['nodes']:,} nodes with {self._facts['cores']:,} cores"
+        nodes, cores = len(self._site.nodes), self._site.cores
+        size = counted(nodes, "node") + (f" ({cores:,} cores in all)" if cores > nodes else "")
         logged = "{if jobs_with_logged_wait}"
         return [
-            f"{{jobs_completed}} of {{jobs_submitted}} jobs ran on {size}, under {title}",
+            f"{{jobs_completed}} of {{jobs_submitted}} job(s) ran on {size}, under {title}",
             "  Wait              mean {mean_wait_s} s, median {median_wait_s} s, "
             "longest {longest_wait_s} s",
             "  Bounded slowdown  {mean_bounded_slowdown} on average",

@@ -25,33 +25,25 @@ def _unit_for(seconds: float) -> tuple[str, float]:
     return next((unit for unit in _UNITS if seconds >= 2 * unit[1]), _UNITS[-1])
 
 
-def _time(seconds: float) -> str:
-    if seconds < 2:
-        return readable_time(seconds)
-    name, size = _unit_for(seconds)
-    return f"{readable(round(seconds / size, 1))} {name}"
-
-
 def add_sections(page: Page, run: Run, thorough: bool) -> None:
     if "batch" not in run.facts:
         return
     facts, metrics = run.facts["batch"], run.metrics
+    ran = metrics["jobs_completed"]
     page.heading("The queue")
     page.tiles(
         {
-            "job ran"
-            if metrics["jobs_completed"] == 1
-            else "jobs ran": f"{metrics['jobs_completed']:,}",
-            "mean wait": _time(metrics["mean_wait_s"]),
+            "job ran" if ran == 1 else "jobs ran": f"{ran:,}",
+            "mean wait": readable_time(metrics["mean_wait_s"]),
             "mean bounded slowdown": readable(metrics["mean_bounded_slowdown"]),
-            "makespan": _time(metrics["makespan_s"]),
+            "makespan": readable_time(metrics["makespan_s"]),
             "of the cores held": f"{metrics['utilization']:.0%}",
         }
     )
     page.text(
         f"The jobs of {facts['log']} ran on {counted(facts['nodes'], 'node')} with "
-        f"{counted(facts['cores'], 'core')}, under the policy {facts['policy']}. The scheduler "
-        f"backfilled {counted(int(metrics['jobs_backfilled']), 'job')}, and killed "
+        f"{counted(facts['cores'], 'core')} in all, under the policy {facts['policy']}. The "
+        f"scheduler backfilled {counted(int(metrics['jobs_backfilled']), 'job')}, and killed "
         f"{metrics['jobs_killed']:,} at the time limit."
     )
     if change.NAME in run.results["elements"]:
@@ -84,9 +76,14 @@ def _add_table(
 def _add_change(page: Page, run: Run) -> None:
     metrics = run.metrics
     page.text(
-        f"Before the change, the mean wait was {_time(metrics['baseline_mean_wait_s'])}. The "
-        f"change moves the makespan by {metrics['makespan_change']:+.1%}."
+        f"Before the change, the mean wait was {readable_time(metrics['baseline_mean_wait_s'])}. "
+        f"The change moves the makespan by {metrics['makespan_change']:+z.1%}."
     )
+    if others := int(metrics.get("jobs_not_compared", 0)):
+        page.text(
+            f"{counted(others, 'job')} ran in only one of the two runs, so those figures are of "
+            "different jobs."
+        )
     users = sorted(records(run.tables.get("wait_changes", {})), key=lambda row: -row["jobs"])
     rows = [(row["user"], row["jobs"], row["mean_s"] / 60) for row in users]
     _add_table(page, ("User", "Jobs", "Change of the mean wait, minutes"), rows, "wait_changes")
@@ -102,9 +99,8 @@ def _add_series(page: Page, run: Run) -> None:
         ("queued_jobs", "jobs that wait", 1),
     ):
         lines = [("simulated", column, {"color": COLOURS[0]})]
-        lines += [("in the log", f"logged_{column}", _LOGGED)] * bool(
-            run.metrics["jobs_with_logged_wait"]
-        )
+        if run.metrics["jobs_with_logged_wait"]:
+            lines.append(("in the log", f"logged_{column}", _LOGGED))
         page.figure(
             [
                 {
@@ -128,9 +124,9 @@ def _add_logged_waits(page: Page, run: Run) -> None:
     page.heading("Simulated against logged waits")
     bias = metrics["start_error_mean_s"]
     page.text(
-        f"The log has a mean wait of {_time(metrics['logged_mean_wait_s'])}. Here a job starts "
-        f"{_time(abs(bias))} {'later' if bias > 0 else 'sooner'} on average, with a standard "
-        f"deviation of {_time(metrics['start_error_sd_s'])}."
+        f"The log has a mean wait of {readable_time(metrics['logged_mean_wait_s'])}. Here a job "
+        f"starts {readable_time(abs(bias))} {'later' if bias > 0 else 'sooner'} on average, with a "
+        f"standard deviation of {readable_time(metrics['start_error_sd_s'])}."
     )
     points = [
         p

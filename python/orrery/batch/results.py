@@ -19,9 +19,10 @@ TIME_PARTS = {
 
 
 def job_rows(run: Run) -> list[dict[str, Any]]:
-    """The rows of ``jobs`` that run programs. A run stored without that table has them as metrics.
+    """Returns the rows of the table ``jobs`` that run programs.
 
-    The programs of a log come first, and one that never ran has 0 for its times.
+    The programs of a log come first, and one that never ran has 0 for its times. A run that was
+    stored without that table has the same figures as metrics.
     """
     if "batch" in run.facts:
         count = run.facts["batch"]["programs"]

@@ -31,21 +31,10 @@ def add_tree(system: System, **given: Any) -> None:
     """``given`` are parameters of ``orrery.latent_errors``."""
     system.add(ELEMENT, ELEMENT, given)
     system.headline.append(
-        "The overheads of {periods} periods, with {errors_per_period} errors in each on average"
+        "Latent errors add these shares to the work, over {periods} periods between checkpoints "
+        "with {errors_per_period} error(s) in each on average"
     )
-
-    def figures() -> dict[str, Any]:
-        declared = params.declared(ELEMENT)
-        texts = {name: given.get(name) for name in declared}
-        return {
-            name: params.value_of(
-                declared[name], declared[name]["default"] if text is None else str(text)
-            )
-            for name, text in texts.items()
-            if name != "seed"
-        }
-
-    system.summarize(summarize, lambda: {"figures": figures()})
+    system.summarize(summarize, lambda: {"figures": params.read(ELEMENT, given)})
 
 
 def summarize(summary: Summary, figures: Mapping[str, Any]) -> None:
@@ -54,12 +43,17 @@ def summarize(summary: Summary, figures: Mapping[str, Any]) -> None:
     summary.tables["levels"] = {"formula": by_formula}
     best, restart = int(found["best_level"]), formulas(figures, 0)[0]
     summary.metrics.update(focused_formula=by_formula[best], restart_formula=restart)
+
+    def overhead(name: str) -> str:
+        return f"{100 * found[name]:.4g}% ± {100 * found[name + '_margin']:.2g}%"
+
     restarted = "no period ever gets through"
     if "restart_overhead" in found:
-        restarted = f"{found['restart_overhead']:.4g} ± {found['restart_overhead_margin']:.2g}"
+        restarted = overhead("restart_overhead")
     summary.notes += [
-        f"  Checkpoint and restart  {restarted}; Equation 6 gives {restart:.4g}",
-        f"  Focused recovery        {found['focused_overhead']:.4g} ± "
-        f"{found['focused_overhead_margin']:.2g} "
-        f"at its best level, {best}; Equation 7 gives {by_formula[best]:.4g} there",
+        f"  Checkpoint and restart  {restarted}",
+        f"  Focused recovery        {overhead('focused_overhead')}, at its best with a detection "
+        f"once in 2^{best} iterations",
+        f"Cavelan et al.'s Equations 6 and 7, which allow one error in a period, give "
+        f"{100 * restart:.4g}% and {100 * by_formula[best]:.4g}%.",
     ]

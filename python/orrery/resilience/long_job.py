@@ -11,8 +11,8 @@ from orrery.machine import Machine, MpiJob
 from orrery.machine_file import MachineFile
 from orrery.summary import Summary
 from orrery.system import System
-from orrery.textfiles import readable
-from orrery.units import SECONDS
+from orrery.textfiles import counted, readable
+from orrery.units import readable_time
 from orrery.workload import Communicator, skeleton
 
 _COMPUTE_S = 2
@@ -24,11 +24,6 @@ PARTS = {
     "restarts_s": "restarts",
     "waiting_s": "waiting for nodes",
 }
-
-
-def long_time(seconds: float) -> str:
-    unit = next((unit for unit in ("days", "h", "min") if seconds >= 2 * SECONDS[unit]), "s")
-    return f"{readable(seconds / SECONDS[unit])} {unit}"
 
 
 def storage_times(
@@ -63,9 +58,7 @@ def add_long_job(
     system: System, log: FailureLog | None = None, log_nodes: int | None = None, **given: Any
 ) -> None:
     """``given`` are parameters of ``orrery.resilience``. With a ``log``, nodes fail as in that."""
-    nodes = params.value_of(
-        params.declared("resilience")["nodes"], str(given.get("nodes") or 10000)
-    )
+    nodes = params.read("resilience", {"nodes": given.get("nodes")})["nodes"]
     if log:
         covered, names = log.covered(log_nodes, nodes), log.names
         given |= {
@@ -75,7 +68,7 @@ def add_long_job(
         }
     component = system.add("resilience", "resilience", given)
     component.unlisted = ("log",)
-    system.headline.append(f"A job on {nodes:,} nodes, as the mean of {{trials}} trials")
+    system.headline.append(f"A job on {counted(nodes, 'node')}, as the mean of {{trials}} trial(s)")
     source = [log.sentence(covered)] if log else []
     system.summarize(summarize, lambda: {"source": source})
 
@@ -83,13 +76,12 @@ def add_long_job(
 def summarize(summary: Summary, source: list[str]) -> None:
     found = summary.measured
     runtime = found["runtime_s"]
-    time = {name: long_time(value) for name, value in found.items()}
+    time = {name: readable_time(value) for name, value in found.items()}
     shares = (f"{found[part] / runtime:.1%} {name}" for part, name in PARTS.items() if found[part])
-    spares = f"{found['spares']:,.0f} spare(s)" if "spares" in found else "a spare always at hand"
-    best = "needs --repair-time or --failure-log"
-    if "best_spares" in found:
-        best = f"{found['best_spares']:,.0f}, for a goodput of {found['best_goodput']:.1%}"
-    rate = f", or one in {long_time(runtime / found['failures'])}" if found["failures"] else ""
+    spares = "a spare always at hand"
+    if "spares" in found:
+        spares = counted(int(found["spares"]), "spare")
+    rate = f", or one in {readable_time(runtime / found['failures'])}" if found["failures"] else ""
     lines = {
         "Run time": f"{time['runtime_s']} ± {found['runtime_s_margin'] / runtime:.2%}, for "
         f"{time['work_s']} of work",
@@ -98,6 +90,10 @@ def summarize(summary: Summary, source: list[str]) -> None:
         "The time goes to": ", ".join(shares),
         "Best interval": f"{time['best_interval_s']}; Daly's rule gives {time['daly_interval_s']}, "
         f"for an MTBF of {time['job_mtbf_s']}",
-        "Best spares": best,
     }
+    if "best_spares" in found:
+        lines["Best spares"] = (
+            f"{found['best_spares']:,.0f}, for a goodput of {found['best_goodput']:.1%}, which is "
+            "the work's share of the time of all nodes and spares"
+        )
     summary.notes += [*(f"  {title:<17} {text}" for title, text in lines.items()), *source]

@@ -4,8 +4,9 @@
 from typing import Any
 
 from orrery.report.page import COLOURS, Page
-from orrery.resilience.long_job import PARTS, long_time
+from orrery.resilience.long_job import PARTS
 from orrery.runs import Run, records
+from orrery.units import readable_time
 
 ORDER = -6
 
@@ -24,17 +25,17 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     if rows := records(run.tables.get("sliding", {})):
         page.heading("After the substitution")
         cells = [(row["method"], row["worst_link_messages"], row["slowdown"]) for row in rows]
-        page.table(("Sliding", "Messages on the worst link", "Slowdown of the exchange"), cells)
+        page.table(("Sliding", "Messages on the busiest link", "Slowdown of the exchange"), cells)
     elif rows := records(run.tables.get("restarts", {})):
         page.heading("Jobs that met failures")
         rows.sort(key=lambda row: -row["lost_s"])
         ends = ("It got through", "It failed")
         jobs = [
-            (r["name"], r["restarts"], r["lost_s"], ends[int(r["failed"])])
+            (r["name"], r["restarts"], readable_time(r["lost_s"]), ends[int(r["failed"])])
             for r in rows[:_MOST_ROWS]
         ]
         page.table(
-            ("Job", "Restarts", "Lost work, s", "End"),
+            ("Job", "Restarts", "Lost work", "End"),
             jobs,
             "Show the jobs that lost most" * (len(rows) > 10),
         )
@@ -44,18 +45,13 @@ def _add_time(page: Page, run: Run) -> None:
     metrics = run.metrics
     page.heading("Where the time goes")
     tiles = {
-        "mean run time": long_time(metrics["runtime_s"]),
+        "mean run time": readable_time(metrics["runtime_s"]),
         "efficiency": f"{metrics['efficiency']:.1%}",
-        "best interval": long_time(metrics["best_interval_s"]),
+        "best interval": readable_time(metrics["best_interval_s"]),
     }
-    page.tiles(
-        tiles
-        | (
-            {"best number of spares": f"{metrics['best_spares']:,}"}
-            if "best_spares" in metrics
-            else {}
-        )
-    )
+    if "best_spares" in metrics:
+        tiles["best number of spares"] = f"{metrics['best_spares']:,}"
+    page.tiles(tiles)
     bars = [
         {
             "type": "bar",
@@ -126,7 +122,7 @@ def _add_spares(page: Page, run: Run) -> None:
         for spares in best
     ]
     page.table(
-        ["Spares", *map(long_time, intervals)],
+        ["Spares", *map(readable_time, intervals)],
         cells,
         "Show the goodput in %",
     )
@@ -136,7 +132,12 @@ def _add_levels(page: Page, run: Run) -> None:
     table = run.tables["levels"]
     page.heading("Focused recovery by the level of detection")
     lines: list[dict[str, Any]] = [
-        {"name": "Equation 7", "y": table["formula"], "mode": "lines", "line": _GREY},
+        {
+            "name": "Cavelan et al.'s Equation 7",
+            "y": table["formula"],
+            "mode": "lines",
+            "line": _GREY,
+        },
         {
             "name": "simulated",
             "y": table["overhead"],
@@ -156,7 +157,7 @@ def _add_levels(page: Page, run: Run) -> None:
         )
     page.figure(
         [{"x": table["level"], **line} for line in lines],
-        "level",
+        "level: the detector runs once in 2^level iterations",
         "overhead, as a share of the work",
         yaxis={"type": "log"},
     )

@@ -14,6 +14,7 @@ from orrery.machine_file import MachineFile
 from orrery.runs import Table
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.textfiles import counted
 from orrery.units import readable_time
 from orrery.workload import skeleton
 from orrery.workload.skeletons import five_point
@@ -25,7 +26,7 @@ _COMPUTE_S = 1e-3
 
 @dataclass(frozen=True)
 class Stencil:
-    """It has a rank on each node of a torus, but for a last column of spares."""
+    """The stencil has a rank on each node of a torus, except for a last column of spares."""
 
     machine: MachineFile
     rows: int
@@ -54,11 +55,9 @@ class Stencil:
     def build(self, system: System, method: str | None) -> None:
         """Without a method, no node fails."""
         nics = int(self.machine.value("node", "nics"))
-        gap = _COMPUTE_S / (len(self.failed) + 1)
-        outages = [
-            Outage("node", nics * self._place(text), gap * (n + 1))
-            for n, text in enumerate(self.failed)
-        ]
+        places = dict.fromkeys(map(self._place, self.failed))
+        gap = _COMPUTE_S / (len(places) + 1)
+        outages = [Outage("node", nics * place, gap * n) for n, place in enumerate(places, start=1)]
         trace = skeleton(
             five_point,
             self.rows * self.columns,
@@ -117,14 +116,15 @@ def summarize(
     """On the sound grid, the busiest link carries one message."""
     figures = {**others, method: _figures(summary.measured, summary.measured_tables["links"])}
     summary.notes.append(
-        f"Before any failure, the exchange takes {readable_time(sound[0])}. After them:"
+        f"The exchange takes {readable_time(sound[0])} before any failure. On the spares it takes:"
     )
     for name in METHODS:
         exchange_s, busy = figures[name]
-        row = {"worst_link_messages": round(busy / sound[1]), "slowdown": exchange_s / sound[0]}
+        messages = round(busy / sound[1])
+        row = {"worst_link_messages": messages, "slowdown": exchange_s / sound[0]}
         summary.add_row("sliding", method=name, exchange_s=exchange_s, **row)
         summary.metrics.update(row if name == method else {})
         summary.notes.append(
-            f"  {name} sliding: {row['worst_link_messages']} message(s) on the worst link, and "
-            f"{row['slowdown']:.2f} times as long"
+            f"  {name} sliding: {row['slowdown']:.2f} times as long, with "
+            f"{counted(messages, 'message')} on the busiest link"
         )

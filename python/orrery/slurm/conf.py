@@ -14,6 +14,7 @@ from orrery.slurm.conf_file import Settings
 from orrery.slurm.parameters import has
 from orrery.slurm.topology import read_switches
 from orrery.slurm.unused import name_unused
+from orrery.textfiles import counted
 
 Key = TypeVar("Key")
 Entry = TypeVar("Entry", Qos, Association)
@@ -54,7 +55,7 @@ def _name_dropped_options(before: Settings, line: Settings) -> None:
 
 
 class SlurmConf:
-    """The file at ``path``, if any, with ``changes`` that each read like a line of it.
+    """This reads the file at ``path``, if any, with ``changes`` that each look like a line.
 
     A change replaces a setting, or adds to a node or a partition. It may also be one option of
     SchedulerParameters, as in "bf_window=2880".
@@ -93,9 +94,10 @@ class SlurmConf:
         qos: str | Path | None = None,
         associations: str | Path | None = None,
     ) -> Site:
-        """``base`` gives the nodes if there is no file. The last two are the output of sacctmgr.
+        """``base`` gives the nodes if there is no file.
 
-        By default topology.conf lies beside the file. What is not modelled is named in a warning.
+        ``qos`` and ``associations`` are files with the output of sacctmgr. By default topology.conf
+        lies beside slurm.conf. A warning names what is not modelled.
         """
         whole, options = self._whole, self._options
         if self._records and not self._path:
@@ -124,7 +126,7 @@ class SlurmConf:
                 weights["memory"] *= values.MIB
             site.resource_priorities, site.bills_largest = weights, has(options, "max_tres")
         if priorities.get("priority_weight_fairshare") and not associations:
-            inputs.warn("Without --associations, every account and user has the same fair share")
+            inputs.warn("Without --associations, all accounts and users have equal shares")
         limited = [name for name, own in site.partitions.items() if own.qos not in ("", *site.qos)]
         if limited or (self._enforces_limits and not (qos or associations)):
             inputs.warn(
@@ -135,7 +137,7 @@ class SlurmConf:
         return site
 
     def text_of(self, name: str) -> str | None:
-        """The value of a setting, or of an option of a list, as it is written."""
+        """Returns the value of a setting, or of an option of a list, as it is written."""
         setting = (self._whole | self._options).entries.get(name.lower())
         return setting.text if setting else None
 
@@ -179,7 +181,7 @@ class SlurmConf:
         working, down = nodes.nodes_of(self._records, named)
         site = Site(str(self._path), list(working.values()), list(working))
         if down:
-            inputs.warn(f"{self._path} has {len(down):,} nodes out of service, which run no job")
+            inputs.warn(f"{self._path} has {counted(len(down), 'node')} out of service")
         partitions = nodes.Partitions(self._records, working, down)
         normalizes = not has(self._options, "no_normal_part no_normal_all")
         site.partitions = partitions.read(self._whole, self._weight("partition"), normalizes)
@@ -191,8 +193,8 @@ class SlurmConf:
         served = {place for partition in site.partitions.values() for place in partition.nodes}
         if idle := [name for place, name in enumerate(working) if place not in served]:
             inputs.warn(
-                f"{len(idle):,} node(s), such as {idle[0]}, are in no partition, and run no job; "
-                "a partition's Nodes can name them"
+                f"No partition has {counted(len(idle), 'node')} of {self._path}, such as "
+                f"{idle[0]}, so no job runs there; add them to a partition's Nodes"
             )
         site.switches = self._switches(topology, {name: n for n, name in enumerate(working)})
         site.params = {"placement": "switches" if site.switches else "contiguous"}

@@ -118,7 +118,10 @@ class Listing:
         return all(_SHAPES[key].fullmatch(cell.strip()) for key, cell in pairs if key in _SHAPES)
 
     def _mended(self, number: int, line: str) -> list[str]:
-        """A cell of free text may hold separators and line ends. A row's last lines give []."""
+        """Returns the cells of a row whose free text holds separators or line ends.
+
+        A line that only continues the last cell of the row before it has no cells.
+        """
         width, cells = len(self.keys), self._split(line)
         while len(cells) < self._least and len(cells) - 1 in self._free and self._fits(cells[:-1]):
             if not (following := next(self._lines, None)):

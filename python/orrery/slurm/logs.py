@@ -10,7 +10,7 @@ from orrery.batch.log import MOST_BYTES, Log
 from orrery.errors import InputError
 from orrery.slurm import sacct
 from orrery.slurm.listing import Listing, words_of
-from orrery.textfiles import stream_lines
+from orrery.textfiles import counted, stream_lines
 
 _HEADINGS = "jobid jobidraw submit start end elapsed elapsedraw state ncpus alloccpus nnodes"
 _ONLY_OF_SACCT = {"elapsed", "elapsedraw", "ncpus", "alloccpus", "nnodes"}
@@ -51,6 +51,7 @@ def _without_cancelled(log: Log) -> Log:
     ran = [job for job in log.jobs if job.cancelled_s is None]
     if left_out := len(log.jobs) - len(ran):
         inputs.warn(
-            f"{log.title}: {left_out:,} jobs never ran, and are left out; see --cancelled-jobs"
+            f"The run leaves out {counted(left_out, 'job')} of {log.title} that never ran; see "
+            "--cancelled-jobs"
         )
     return Log(log.title, ran, log.unix_start, log.nodes, log.cores)

@@ -17,7 +17,7 @@ _MOST_CORES = 10**6
 
 
 def with_defaults(lines: Sequence[Settings], key: str) -> dict[str, Settings]:
-    """The settings of each node or partition. A line of DEFAULT serves the lines after it."""
+    """Returns the settings of each node or partition. DEFAULT applies to the lines after it."""
     named: dict[str, Settings] = {}
     defaults = Settings()
     for line in (line for line in lines if key in line.entries):
@@ -80,7 +80,7 @@ def _node(line: Settings) -> Node:
     memory = line.get("realmemory", _mebibytes, 0) - line.get("memspeclimit", _mebibytes, 0)
     if not 0 < cores <= _MOST_CORES or not abs(memory) <= 2**49:
         raise line.entries["nodename"].error(
-            "the nodes have no cores for jobs, or too many or too much memory"
+            f"a node must have 1 to {_MOST_CORES:,} cores for jobs, and at most 512 TiB of memory"
         )
     gpus, types = line.get("gres", _gpus, (0, frozenset()))
     features = frozenset(line.get("feature features", lambda text: text.split(","), []))
@@ -92,7 +92,7 @@ def _node(line: Settings) -> Node:
 def nodes_of(
     lines: Sequence[Settings], named: Mapping[str, Settings]
 ) -> tuple[dict[str, Node], set[str]]:
-    """The nodes that work, in Slurm's order, and the names of the others."""
+    """Returns the nodes that work, in Slurm's order, and the names of the others."""
     down = {
         name
         for line in lines

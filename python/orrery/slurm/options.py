@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orrery import params
-from orrery.batch import Log, Site
+from orrery.batch import Log, Site, mixes
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.machine.site import site_of
@@ -14,6 +14,7 @@ from orrery.options import Options
 from orrery.slurm.accounts import ASSOCIATIONS_COMMAND, QOS_COMMAND
 from orrery.slurm.conf import SlurmConf
 from orrery.slurm.logs import read_log
+from orrery.system import System
 
 RUSH_CONF = Path(__file__).with_name("rush.conf")
 
@@ -45,21 +46,39 @@ def add_log_options(parser: Parser, without_log: str) -> None:
     )
 
 
-def add_options(parser: Parser, without_log: str = "By default a mix is generated.") -> None:
+def add_options(parser: Parser) -> None:
     """Add the options of the log, the nodes and the scheduler."""
-    add_log_options(parser, without_log)
+    add_log_options(parser, "By default a mix is generated.")
     add = parser.section("the nodes").add_argument
     add("--slurm-conf", metavar="FILE", help="Take the nodes and the settings from slurm.conf.")
-    add("--topology-conf", metavar="FILE", help="Default: topology.conf beside slurm.conf.")
+    add(
+        "--topology-conf",
+        metavar="FILE",
+        help="Take the tree of switches from this file. Default: topology.conf beside slurm.conf.",
+    )
     add(
         "--nodes",
         type=int,
         metavar="N",
-        help="There are this many like nodes. Default: the machine's, or SWF's MaxNodes.",
+        help="There are this many identical nodes. Default: the machine's, or SWF's MaxNodes.",
     )
-    add("--cores-per-node", type=int, metavar="N", help="Default: the machine's, or else 1.")
-    add("--memory-per-node", metavar="SIZE", help="By default memory is not counted.")
-    add("--gpus-per-node", type=int, metavar="N", help="By default GPUs are not counted.")
+    add(
+        "--cores-per-node",
+        type=int,
+        metavar="N",
+        help="A node has this many cores. Default: the machine's, or else 1.",
+    )
+    add(
+        "--memory-per-node",
+        metavar="SIZE",
+        help="A node has this much memory for jobs. By default memory is not counted.",
+    )
+    add(
+        "--gpus-per-node",
+        type=int,
+        metavar="N",
+        help="A node has this many GPUs. Default: the machine's, or else GPUs are not counted.",
+    )
     add = parser.section("the scheduler").add_argument
     declared = params.declared("batch")
     usual = {"policy": "slurm with Slurm's settings, and otherwise easy", "reservations": "auto"}
@@ -72,7 +91,7 @@ def add_options(parser: Parser, without_log: str = "By default a mix is generate
         action="append",
         metavar="NAME=VALUE",
         help="Change a setting, as in PriorityWeightAge=1000, bf_window=2880 or "
-        "'PartitionName=debug MaxTime=30'. It may recur.",
+        "'PartitionName=debug MaxTime=30'. The option may recur.",
     )
     add("--qos", metavar="FILE", help=f"Take priorities and limits from: {QOS_COMMAND}")
     add(
@@ -80,6 +99,27 @@ def add_options(parser: Parser, without_log: str = "By default a mix is generate
         metavar="FILE",
         help=f"Take shares and limits from: {ASSOCIATIONS_COMMAND}",
     )
+
+
+def add_mix_options(parser: Parser, jobs: int, days: float) -> None:
+    """Add the size of the mix that ``log_and_site`` generates, with these defaults."""
+    add = parser.section("a generated mix").add_argument
+    meaning = f"Without --log, this many jobs are generated. Default: {jobs}."
+    add("--jobs", type=int, default=jobs, metavar="N", help=meaning)
+    meaning = f"The generated jobs are submitted over this many days. Default: {days}."
+    add("--days", type=float, default=days, metavar="X", help=meaning)
+
+
+def log_and_site(system: System, options: Options) -> tuple[Log, Site]:
+    """Returns the jobs and the cluster of the options. Without --log, the jobs are generated."""
+    conf = conf_from(options)
+    log = log_from(options, conf.cluster if conf else "")
+    site = site_from(options, conf, log)
+    if log:
+        options.refuse("a run without --log", "jobs", "days")
+        return log, site
+    system.headline.append("These jobs are generated; give your own with --log.")
+    return mixes.whole_nodes(site, options.jobs, options.days).log(options.seed), site
 
 
 def log_from(options: Options, cluster: str = "") -> Log | None:
@@ -92,7 +132,7 @@ def log_from(options: Options, cluster: str = "") -> Log | None:
 
 
 def conf_from(options: Options, *changes: str) -> SlurmConf | None:
-    """It is None if the options give nothing of Slurm's. ``changes`` follow the user's own."""
+    """Returns None if the options give nothing of Slurm's. ``changes`` follow the user's."""
     if not options.slurm_conf:
         options.refuse("--slurm-conf", "topology_conf")
     if not (
@@ -110,7 +150,7 @@ def site_from(options: Options, conf: SlurmConf | None, log: Log | None) -> Site
     if options.slurm_conf:
         options.refuse("a run without --slurm-conf, which gives the nodes", *_OF_NODES)
     else:
-        base = _like_nodes(options, log)
+        base = _identical_nodes(options, log)
     if conf is None and base:
         return base
     conf = conf or SlurmConf(options.slurm_conf)
@@ -120,7 +160,7 @@ def site_from(options: Options, conf: SlurmConf | None, log: Log | None) -> Site
     return site
 
 
-def _like_nodes(options: Options, log: Log | None) -> Site:
+def _identical_nodes(options: Options, log: Log | None) -> Site:
     nodes, cores = options.nodes, options.cores_per_node
     base = site_of(options.hardware, nodes, options.seed) if options.hardware else None
     if base:
@@ -142,7 +182,7 @@ def _like_nodes(options: Options, log: Log | None) -> Site:
 
 
 def params_from(options: Options) -> dict[str, Any]:
-    """The arguments for ``Queue`` that the options stand for."""
+    """Returns the arguments for ``Queue`` that the options stand for."""
     is_slurm = options.slurm_conf or options.slurm_set
     policy = options.policy or ("slurm" if is_slurm else "easy")
     return {"policy": policy, **{name: getattr(options, name) for name in _OF_BATCH}}

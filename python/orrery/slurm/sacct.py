@@ -51,8 +51,8 @@ class _Reader:
         self._last: LoggedJob | None = None
         self._last_id = ""
         self.doubts = Doubts(str(path))
-        #: Dumps that overlap have a job twice, and a finished row counts, or else the later. A
-        #: requeued job has a row for each run, and each has its own submit time.
+        #: The key is a job's name and its submit time, since a requeued job has a row for each
+        #: run. If dumps overlap, a job's finished row counts, or else its later one.
         self.jobs: dict[tuple[str, float] | int, LoggedJob] = {}
         self.unfinished: dict[LoggedJob, str] = {}
         self.raw_ids: dict[str, str] = {}
@@ -192,10 +192,8 @@ class _Reader:
         has_no_nodes = row.get("nodelist", "").startswith("None") or ("start" in row and not start)
         is_waiting = state in ("PENDING", "PD")
         if is_waiting or (job.runtime_s == 0 and (has_no_nodes or state.startswith("CA"))):
-            job.runtime_s, job.cancelled_s = (
-                0,
-                end or (math.inf if is_waiting else start or math.inf),
-            )
+            job.runtime_s = 0
+            job.cancelled_s = end or (math.inf if is_waiting else start or math.inf)
             if job.cancelled_s == math.inf:
                 self.unfinished[job] = "the job was still waiting, so it leaves at its turn"
             return

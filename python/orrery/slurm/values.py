@@ -42,12 +42,11 @@ def size(text: str, unit: int = 1) -> float:
 
 
 def count(text: str) -> int:
-    """It is a whole number, which sacct may have shortened as in 1.50K."""
+    """Reads a whole number, which sacct may have shortened as in 1.50K."""
     if text.isascii() and text.isdecimal() and len(text) <= 18:
         return int(text)
-    if re.fullmatch(
-        r"\d(\.\d+)?[Ee]\+?(0?\d|1[0-7])", text, re.ASCII
-    ):  # A spreadsheet writes this.
+    # A spreadsheet writes a large number with an exponent.
+    if re.fullmatch(r"\d(\.\d+)?[Ee]\+?(0?\d|1[0-7])", text, re.ASCII):
         return round(float(text))
     return round(size(re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text)))
 
