@@ -115,8 +115,8 @@ def _events(path: str | Path, text: str) -> Iterator[Failure]:
         events = json.loads(text)
     except json.JSONDecodeError as error:
         raise error_at(path, error.lineno, f"this is not JSON: {error.msg}") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a list of events") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path} is nested too deeply, or has a number that is too long") from None
     timed = []
     for number, event in enumerate(events if isinstance(events, list) else [None], start=1):
         if not (
