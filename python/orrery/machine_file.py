@@ -311,7 +311,7 @@ def _preset(name: str) -> MachineFile:
 
 def _read(name: str, folder: Path, bases_left: int, is_preset: bool) -> MachineFile:
     path = folder / (f"{name}.toml" if is_preset else name)
-    if not is_preset and not path.exists() and not re.search("[./]", name):
+    if not is_preset and not os.path.exists(path) and not re.search("[./]", name):
         raise InputError(
             f"there is no preset '{name}'; choose from {', '.join(preset_names())}, or give the "
             "path of a machine file"
