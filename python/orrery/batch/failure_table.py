@@ -67,7 +67,16 @@ class FailureTable:
         for row in below:
             if row.is_marked and re.match(r"#[^#\s]", row.cells[0]) and self._cell(row, "start"):
                 raise row.error("this may be a failure or a comment; drop its #, or the line")
+            if not row.is_marked and self._may_be_shifted(row, len(header.cells)):
+                raise row.error(
+                    f"there are {len(row.cells)} cells, but the header has {len(header.cells)}"
+                )
         return [row for row in below if not row.is_marked]
+
+    def _may_be_shifted(self, row: Row, width: int) -> bool:
+        """Extra cells are harmless only if they continue a last column of free text."""
+        is_last_read = any(place == width - 1 for place, _ in self._places.values())
+        return len(row.cells) > width and (is_last_read or row.cells[width - 1][:1].isdigit())
 
     def _of_system(self, rows: Sequence[Row], system: str | None) -> list[Row]:
         if system and "system" not in self._places:
@@ -125,7 +134,7 @@ class FailureTable:
         nodes, start = self._cell(row, "node"), self._moment(row, "start")
         if not nodes or start is None:
             raise row.error("the failure has no " + ("start" if nodes else "node"))
-        if nodes.lower() in ("total", "sum", "all"):
+        if nodes.lower() in ("total", "grand total", "sum", "average", "mean", "all"):
             raise row.error(f"'{nodes}' is not one node; remove the row, or name the nodes")
         end = self._moment(row, "end")
         if end is None and (text := self._cell(row, "duration")):
