@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The QOS and the associations of Slurm's database, from the output of sacctmgr."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from orrery.batch.log import MOST_BYTES
 from orrery.batch.site import Association, Limits, Qos
 from orrery.errors import InputError
 from orrery.slurm import values
-from orrery.slurm.listing import Listing, words_of
+from orrery.slurm.listing import MOST_LINES_ABOVE, Listing, words_of
 from orrery.textfiles import error_at, stream_lines
 
 Value = TypeVar("Value")
@@ -81,8 +82,9 @@ def _resource_limits(text: str) -> dict[str, float]:
 
 def _rows(path: Path, needed: str, command: str) -> Iterator[_Row]:
     lines = stream_lines(path, MOST_BYTES)
+    top = (line for _, line in itertools.islice(lines, MOST_LINES_ABOVE))
     headers = (
-        line for _, line in lines if needed in (words := words_of(line)) and "sacctmgr" not in words
+        line for line in top if needed in (words := words_of(line)) and "sacctmgr" not in words
     )
     listing = Listing(path, header, lines) if (header := next(headers, "")) else None
     if not listing or needed not in listing.keys:

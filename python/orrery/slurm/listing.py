@@ -40,6 +40,8 @@ _SHAPES = {
     )
     for heading in headings.split()
 }
+#: A header is sought in this many lines, so that a wrong file is refused quickly.
+MOST_LINES_ABOVE = 1000
 _MOST_READINGS = 10_000
 _MOST_LINES_OF_CELL = 200
 _NO_ROW = re.compile(r"""[-=+:|,;"\s]*$|#|"?sep=""")

@@ -9,12 +9,11 @@ from orrery.batch import swf
 from orrery.batch.log import MOST_BYTES, Log
 from orrery.errors import InputError
 from orrery.slurm import sacct
-from orrery.slurm.listing import Listing, words_of
+from orrery.slurm.listing import MOST_LINES_ABOVE, Listing, words_of
 from orrery.textfiles import counted, stream_lines
 
 _HEADINGS = "jobid jobidraw submit start end elapsed elapsedraw state ncpus alloccpus nnodes"
 _ONLY_OF_SACCT = {"elapsed", "elapsedraw", "ncpus", "alloccpus", "nnodes"}
-_MOST_LINES_ABOVE = 1000
 
 
 def read_log(
@@ -28,7 +27,7 @@ def read_log(
     """
     lines = stream_lines(path, MOST_BYTES)
     above = []
-    for number, line in itertools.islice(lines, _MOST_LINES_ABOVE):
+    for number, line in itertools.islice(lines, MOST_LINES_ABOVE):
         above.append((number, line))
         if line.lstrip(' \t"').startswith(";"):
             continue
