@@ -20,6 +20,7 @@ from orrery.errors import InputError
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7": lzma.open}
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError)
 _MOST_BYTES = 200_000_000
+_MOST_LINES = 5_000_000
 _LONGEST_LINE = 2_000_000
 _OF_A_RUN = ("results.json", "tables.json", "graph.json", "genz-monitor.bin")
 
@@ -49,13 +50,14 @@ def unpacked(file: Any, name: str | Path, most: int) -> bytes:
     return data
 
 
-def read_lines(path: str | Path) -> list[str]:
+def read_lines(path: str | Path, most_lines: int = _MOST_LINES) -> list[str]:
     """Return the lines of a UTF-8 file, plain or gzipped, with any line ends and byte-order mark.
 
     The fences of a pasted Markdown block become blank lines.
     """
-    lines = []
-    for number, raw in enumerate(read_bytes(path, _MOST_BYTES).splitlines(), start=1):
+    data, lines = read_bytes(path, _MOST_BYTES), []
+    require_few_lines(path, max(data.count(b"\n"), data.count(b"\r")), most_lines)
+    for number, raw in enumerate(data.splitlines(), start=1):
         try:
             line = raw.decode("utf-8-sig")
         except UnicodeDecodeError:
@@ -64,6 +66,11 @@ def read_lines(path: str | Path) -> list[str]:
             raise error_at(path, number, "this is not UTF-8 text; save the file as UTF-8")
         lines.append("" if line.startswith("```") else line.replace("\xa0", " "))
     return lines
+
+
+def require_few_lines(path: str | Path, lines: int, most: int) -> None:
+    if lines > most:
+        raise InputError(f"{path} has more than {most:,} lines, which is the limit")
 
 
 def stream_lines(path: str | Path, most_bytes: int) -> Iterator[tuple[int, str]]:

@@ -13,8 +13,11 @@ from orrery import inputs
 from orrery.batch.failure_table import MOST_FAILURES, MOST_TITLES, Failure, FailureTable
 from orrery.errors import InputError
 from orrery.tables import split_rows
-from orrery.textfiles import counted, error_at, read_lines
+from orrery.textfiles import counted, error_at, read_lines, require_few_lines
 from orrery.units import SECONDS, readable_time
+
+#: A table may have more rows than failures, since it may cover several systems.
+_MOST_LINES = 500_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ def read_failures(path: str | Path, system: str | None = None) -> FailureLog:
             raise InputError(f"log_system is set, but {path} has no column of systems")
         failures = list(_events(path, "\n".join(lines)))
     else:
+        require_few_lines(path, len(lines), _MOST_LINES)
         table = FailureTable(path, split_rows(path, lines), system)
         failures, stated, is_dated = table.failures, table.stated_nodes, bool(table.is_dated)
     if not 0 < len(failures) <= MOST_FAILURES:

@@ -8,9 +8,11 @@ from orrery import inputs
 from orrery.batch.outages import Outage
 from orrery.errors import InputError
 from orrery.tables import Column, Record, Table, split_rows
+from orrery.textfiles import read_lines
 from orrery.units import SECONDS, seconds_of
 
 _MOST_OUTAGES = 20_000
+_MOST_LINES = 100_000
 TABLE = Table(
     [
         Column("part kind type component", is_text=True),
@@ -25,7 +27,7 @@ TABLE = Table(
 
 def read_outages(path: str | Path) -> list[Outage]:
     inputs.note(path)
-    records = TABLE.read(path)
+    records = TABLE.records(split_rows(path, read_lines(path, _MOST_LINES)))
     if not 0 < len(records) <= _MOST_OUTAGES:
         raise InputError(f"{path} has {len(records):,} outages, but needs 1 to {_MOST_OUTAGES:,}")
     return [_outage(record) for record in records]

@@ -12,13 +12,14 @@ from orrery.errors import InputError
 from orrery.launch import as_options
 from orrery.surrogate.fit import FEWEST_SAMPLES, MOST_SAMPLES
 from orrery.sweep.grid import Point, magnitude
-from orrery.tables import Column, Record, Table
+from orrery.tables import Column, Record, Table, split_rows
 from orrery.tables.columns import words_of
-from orrery.textfiles import counted
+from orrery.textfiles import counted, read_lines
 
 _UNITS = {"s": units.SECONDS, "B": units.BYTES}
 #: Repeats of a point that differ by more than this factor may not be runs of the same thing.
 _USUAL_SPREAD = 1.25
+_MOST_LINES = 100_000
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,8 @@ def read_measurements(
         raise InputError(f"a table cannot hold both the option {result.name} and {metric}")
     options = [_Option(name, values) for name, values in axes.items()]
     found: dict[tuple[str, ...], list[float]] = {}
-    for record in Table([*(option.column for option in options), result]).read(path):
+    rows = split_rows(path, read_lines(path, _MOST_LINES))
+    for record in Table([*(option.column for option in options), result]).records(rows):
         point = tuple(option.value_in(record) for option in options)
         if (measured := _number(record, result.name)) <= 0:
             text = record.text(result.name)

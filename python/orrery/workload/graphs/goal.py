@@ -103,7 +103,7 @@ class _Reader:
 
     def _split(self) -> Iterator[str]:
         """Each statement, without comments. A line or a brace ends one."""
-        text = "\n".join(read_lines(self._path))
+        text = "\n".join(read_lines(self._path, 10 * MOST_TASKS))
 
         def blank(comment: re.Match[str]) -> str:
             if comment[1] is not None:
