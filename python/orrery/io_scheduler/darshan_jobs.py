@@ -7,6 +7,7 @@ can crash on a damaged log. So a child process reads the log: ``darshan_logs``.
 
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ NOT_ENOUGH_DATA = "not enough data"
 NO_COMPUTE = "no compute"
 # After eight bytes of version, in either byte order (darshan-log-format.h).
 _MAGIC = 6567223
+_MOST_BYTES = 200_000_000
+_CHUNK_BYTES = 1 << 14
 
 
 def is_log(path: str | Path) -> bool:
@@ -29,6 +32,26 @@ def is_log(path: str | Path) -> bool:
     with open(path, "rb") as file:
         magic = file.read(16)[8:]
     return magic in (_MAGIC.to_bytes(8, "little"), _MAGIC.to_bytes(8, "big"))
+
+
+def _has_right_checksums(path: str | Path) -> bool:
+    """Darshan's library does not check the end of a zlib stream, and so may return wrong numbers.
+
+    Nothing but such streams follows the header. A log of another layout is left to the library.
+    """
+    with open(path, "rb") as file:
+        file.seek(1328 if file.read(4) >= b"3.41" else 360)
+        if (data := file.read(_CHUNK_BYTES))[:1] != b"\x78":
+            return True
+        stream = zlib.decompressobj()
+        while data:
+            stream = zlib.decompressobj() if stream.eof else stream
+            try:
+                stream.decompress(data)
+            except zlib.error:
+                return False
+            data = stream.unused_data or file.read(_CHUNK_BYTES)
+    return stream.eof
 
 
 def examine(path: str | Path) -> dict[str, Any]:
@@ -40,6 +63,10 @@ def read_with(module: str, path: str | Path, *arguments: str | Path) -> dict[str
     """Run a module that reads a log, and return the JSON that it prints."""
     if not is_log(path):
         raise InputError(f"{path} cannot be read as a Darshan log")
+    if Path(path).stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} holds more than {_MOST_BYTES // 10**6} MB, which is the limit")
+    if not _has_right_checksums(path):
+        raise InputError(f"{path} is damaged: its compressed records are changed or cut short")
     inputs.note(path)
     try:
         output = output_of_module(module, path, *arguments)
