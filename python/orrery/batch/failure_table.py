@@ -154,7 +154,7 @@ def _places_in(header: Row) -> dict[str, tuple[int, float]]:
     """Each column has its place, and the seconds of the unit in its heading, or else 0."""
     places: dict[str, tuple[int, float]] = {}
     for place, heading in enumerate(header.cells):
-        words = [word for word in map(str.lower, words_of(heading)) if word != "in"]
+        words = [word for word in map(str.lower, words_of(heading)) if word not in ("in", "the")]
         unit = SECONDS[words.pop()] if len(words) > 1 and words[-1] in SECONDS else 0
         for column, headings in _HEADINGS.items():
             if "".join(words) not in headings.split():
