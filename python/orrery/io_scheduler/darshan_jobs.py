@@ -7,6 +7,7 @@ can crash on a damaged log. So a child process reads the log: ``darshan_logs``.
 
 import json
 import os
+import struct
 import zlib
 from pathlib import Path
 from typing import Any
@@ -34,23 +35,28 @@ def is_log(path: str | Path) -> bool:
     return magic in (_MAGIC.to_bytes(8, "little"), _MAGIC.to_bytes(8, "big"))
 
 
-def _has_right_checksums(path: str | Path) -> bool:
-    """Darshan's library does not check the end of a zlib stream, and so may return wrong numbers.
+def _is_intact(log: bytes) -> bool:
+    """Darshan's library returns wrong records in silence if a log fails either of these checks.
 
-    Nothing but such streams follows the header. A log of another layout is left to the library.
+    The header lists regions, which fill the rest of the file, and which consist of zlib streams.
+    A log of another layout is left to the library.
     """
-    with open(path, "rb") as file:
-        file.seek(1328 if file.read(4) >= b"3.41" else 360)
-        if (data := file.read(_CHUNK_BYTES))[:1] != b"\x78":
-            return True
-        stream = zlib.decompressobj()
-        while data:
-            stream = zlib.decompressobj() if stream.eof else stream
-            try:
-                stream.decompress(data)
-            except zlib.error:
-                return False
-            data = stream.unused_data or file.read(_CHUNK_BYTES)
+    first, regions, header_bytes = (32, 65, 1328) if log[:4] >= b"3.41" else (24, 17, 360)
+    if log[header_bytes : header_bytes + 1] != b"\x78":
+        return True
+    order = "<" if log[8:16] == _MAGIC.to_bytes(8, "little") else ">"
+    listed = struct.iter_unpack(f"{order}QQ", log[first : first + 16 * regions])
+    spans = sorted((start, start + length) for start, length in listed if length)
+    if [end for _, end in spans] != [*(start for start, _ in spans[1:]), len(log)]:
+        return False
+    place, stream = header_bytes, zlib.decompressobj()
+    while chunk := log[place : place + _CHUNK_BYTES]:
+        stream = zlib.decompressobj() if stream.eof else stream
+        try:
+            stream.decompress(chunk)
+        except zlib.error:
+            return False
+        place += len(chunk) - len(stream.unused_data)
     return stream.eof
 
 
@@ -65,8 +71,8 @@ def read_with(module: str, path: str | Path, *arguments: str | Path) -> dict[str
         raise InputError(f"{path} cannot be read as a Darshan log")
     if Path(path).stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} holds more than {_MOST_BYTES // 10**6} MB, which is the limit")
-    if not _has_right_checksums(path):
-        raise InputError(f"{path} is damaged: its compressed records are changed or cut short")
+    if not _is_intact(Path(path).read_bytes()):
+        raise InputError(f"{path} is damaged: it was changed or cut short after Darshan wrote it")
     inputs.note(path)
     try:
         output = output_of_module(module, path, *arguments)
