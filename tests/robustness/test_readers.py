@@ -5,18 +5,26 @@ The damage is seeded. ORRERY_FUZZ=N gives each reader N times as many cases.
 """
 
 import contextlib
+import faulthandler
 import gzip
 import io
+import multiprocessing
 import os
 import random
 import re
+import runpy
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import chakra_writer as et
-from orrery import InputError, cli, machine_file
+from io_scheduler.test_darshan import DXT_POSIX, dxt_records, write_log
+from orrery import InputError, Run, cli, machine_file, native, stored_graph
+from orrery.errors import OrreryError
+from orrery.extrapolation.reader import Reader
+from orrery.io_scheduler import darshan_jobs
 from orrery.reuse.extrapolation import extrapolate
 from orrery.reuse.processor import Node
 from orrery.reuse.profile import read_profile
@@ -201,6 +209,83 @@ def test_a_damaged_reuse_profile_is_used_or_refused():
             predict(one, node.processor(1, one.lines * 64))
 
     assert_takes_or_refuses(Path("whole.json").read_text(), use)
+
+
+def test_a_damaged_memory_trace_is_profiled_or_refused():
+    sample = "==7== Lackey\n" + "I  4000,4\n L 1ffefff8,8\nI  4004,2\n M 6040,4\n S 6080,64\n" * 2
+    assert_takes_or_refuses(
+        sample, lambda text: native.call("reuse.profile", {"trace": saved(text)})
+    )
+
+
+def test_a_damaged_program_is_read_for_extrapolation_or_refused():
+    shutil.copytree(RELEASED / "trace", "trace", copy_function=shutil.copyfile)
+    Path("trace").chmod(0o700)
+    trace, file = read_trace("trace"), Path("trace/rank0.txt")
+
+    def read(text):
+        saved(text).replace(file)
+        trace.checkpoint_count()
+        Reader(trace, {}).program(0)
+
+    assert_takes_or_refuses("repeat 2\nbarrier 1 0 0 0 0\ndone\n" + file.read_text(), read)
+
+
+def output_of_fork(module, *arguments):
+    """It stands for the child that reads a Darshan log, without importing everything again."""
+
+    def main():
+        sys.argv = [module, *map(str, arguments)]
+        sys.stderr = sys.__stderr__
+        faulthandler.disable()  # Darshan's library may crash, which is why it runs in a child.
+        with open("answer", "w") as sys.stdout:
+            runpy.run_module(module, run_name="__main__")
+        os._exit(0)
+
+    child = multiprocessing.get_context("fork").Process(target=main)
+    child.start()
+    child.join()
+    if child.exitcode:
+        raise OrreryError("the child failed")
+    return Path("answer").read_bytes()
+
+
+def test_a_damaged_darshan_log_gives_the_same_programs_or_is_refused(monkeypatch):
+    monkeypatch.setattr(darshan_jobs, "output_of_module", output_of_fork)
+    writes = [(100.0 * number, 100.0 * number + 5, 4e8) for number in range(1, 9)]
+    whole = Path(write_log("app.darshan", DXT_POSIX, dxt_records(writes))).read_bytes()
+
+    def programs(content):
+        shutil.rmtree("trace", ignore_errors=True)
+        if darshan_jobs.read_with("orrery.workload.darshan_dxt", saved(content), "trace"):
+            raise InputError("the log cannot be replayed")
+        return list(read_trace("trace").operations())
+
+    expected, refused = programs(whole), 0
+    # Most of the header is zeros, for modules that the log does not have.
+    places = [at for at in range(len(whole)) if any(whole[max(at - 2, 0) : at + 1])]
+    for seed in range(CASES // 3):
+        draw = random.Random(seed)
+        at = draw.choice(places)
+        rest = whole[at + draw.choice([1, 1, 1, 1, 0, 9999]) :]
+        try:
+            assert programs(whole[:at] + draw.randbytes(1) + rest) == expected, seed
+        except InputError:
+            refused += 1
+    assert 0 < refused < CASES // 3
+
+
+def test_a_damaged_graph_is_read_unchanged_or_refused():
+    shutil.copytree(RELEASED / "io-run", "run", copy_function=shutil.copyfile)
+    Path("run").chmod(0o700)
+    graph = {"program_options": {}, "shared_params": {}, "components": [], "links": []}
+    run = Run("run")
+
+    def read(text):
+        saved(text).replace("run/graph.json")
+        assert stored_graph.load(run)[0] == graph
+
+    assert_takes_or_refuses(stored_graph.text_of(graph), read)
 
 
 def test_a_damaged_range_is_read_or_refused():

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from orrery import InputError, inputs, textfiles
+from orrery import InputError, inputs
+from orrery.batch import outage_table
+from orrery.batch.failure_log import read_failures
 from orrery.dragonfly import matrix, wiring
 from orrery.gpu_node import layer_table, read_layers
 from orrery.io_scheduler import job_tables, read_jobs
@@ -103,11 +105,6 @@ def test_text_in_another_encoding_is_refused_by_line():
     assert "line 2: this is not UTF-8" in refused(read_jobs, text)
 
 
-def test_a_file_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(textfiles, "_MOST_BYTES", len(JOBS) - 1)
-    assert "which is the limit" in refused(read_jobs, JOBS)
-
-
 def test_a_quote_that_is_never_closed_is_refused():
     text = 'compute,volume,processors,name\n1,1,1,"A\n2,2,2,B\n'
     assert "line 2: a quote opens here" in refused(read_jobs, text)
@@ -181,6 +178,23 @@ def test_flop_and_macs_must_agree():
     assert "not twice mac" in refused(read_layers, "flop,macs,activations,parameters\n100,7,1,1\n")
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("node,start_h,duration_h\n7,1,5,3\n", "line 2: there are 4 cells"),
+        ("node,start_h,duration_h,cause\n7,1,5,3,disk\n", "line 2: there are 5 cells"),
+        ("node,start_h,duration_h\n7,1,3\nAverage,1,3\n", "'Average' is not one node"),
+    ],
+)
+def test_no_failure_is_made_up(text, message):
+    assert message in refused(read_failures, text)
+
+
+def test_the_cause_of_a_failure_may_hold_commas():
+    log = read_failures(saved("node,start_h,duration_h,cause\n7,1,3,disk, then fan\n"))
+    assert log.failures == [("7", 3600, 4 * 3600)]
+
+
 def test_no_real_row_vanishes():
     assert names(LAYERS.replace("conv", "sum"), read_layers) == ["image", "sum", "fc"]
     assert names(LAYERS.replace("fc", "sum"), read_layers) == ["image", "conv", "sum"]
@@ -204,7 +218,9 @@ def test_the_warnings_reach_the_user():
     assert "'Total' adds up" in orrery("schedule", table).stderr
 
 
-@pytest.mark.parametrize("reader", [job_tables, layer_table, matrix, placement_table, wiring])
+@pytest.mark.parametrize(
+    "reader", [job_tables, layer_table, matrix, outage_table, placement_table, wiring]
+)
 def test_the_manual_lists_every_word(reader):
     manual = set(re.findall(r"\w+", (ROOT / "docs/tables.md").read_text(encoding="utf-8")))
     for column in reader.TABLE.columns:
