@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Reads a rank's program into calls."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from orrery.errors import InputError
@@ -119,7 +120,7 @@ class Reader:
             words = line.partition("#")[0].split()
             if words == [END]:
                 break
-            if len(words) == 2 and words[0] == "repeat" and words[1].isdecimal():
+            if len(words) == 2 and words[0] == "repeat" and re.fullmatch(r"\d{1,19}", words[1]):
                 bodies.append([])
                 rounds.append(int(words[1]))
             elif words == ["done"] and rounds:

@@ -139,7 +139,7 @@ class Trace:
         for rank, words in self.operations():
             if rank > 0:
                 break
-            if words[0] == "repeat" and words[-1].isdecimal():
+            if words[0] == "repeat" and re.fullmatch(r"\d{1,19}", words[-1]):
                 repeats.append(repeats[-1] * int(words[-1]))
             elif words[0] == "done" and len(repeats) > 1:
                 repeats.pop()
