@@ -72,5 +72,5 @@ def test_numbers_and_names_of_thousands_of_digits_are_refused():
     saved(f"repeat {'9' * 5000}\ncheckpoint 0 1\ndone\nend\n").rename("rank0.txt")
     trace = Trace("job", 1, folder=Path())
     trace.checkpoint_count()
-    with pytest.raises(InputError, match="line 1: .* is no valid operation"):
+    with pytest.raises(InputError, match=r"line 1: .* is no valid operation"):
         Reader(trace, {}).program(0)

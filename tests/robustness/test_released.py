@@ -38,6 +38,13 @@ def test_a_run_directory(folder, shown):
     assert all(text in report for text in (shown, *run.metrics))
 
 
+def test_a_run_directory_that_lacks_a_column_gets_one_message():
+    tables = Path("run/tables.json")
+    tables.write_text(tables.read_text().replace('"compute_s"', '"computed"'))
+    (line,) = orrery("report", "run", status=1).stderr.splitlines()
+    assert "cannot make the report of run" in line
+
+
 def test_a_monitor_log():
     done = orrery("paths", "run", "--csv=now.csv", "--perfetto=paths.json")
     assert "6 complete" in done.stdout

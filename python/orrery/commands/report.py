@@ -4,6 +4,7 @@
 from collections.abc import Sequence
 
 from orrery.config import Parser
+from orrery.errors import OrreryError
 from orrery.report import write_report
 from orrery.runs import Run
 
@@ -15,4 +16,11 @@ def main(arguments: Sequence[str]) -> None:
         "--thorough", action="store_true", help="Include the analyses that can take minutes."
     )
     options = parser.parse_args(arguments)
-    print("Report:", write_report(Run(options.run), thorough=options.thorough))
+    try:
+        report = write_report(Run(options.run), thorough=options.thorough)
+    except (LookupError, TypeError) as error:
+        raise OrreryError(
+            f"cannot make the report of {options.run}: {error!r}. If its files were edited or "
+            "damaged, make the run again"
+        ) from error
+    print("Report:", report)
