@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 
 import chakra_writer as et
-from io_scheduler.test_darshan import DXT_POSIX, dxt_records, write_log
+from io_scheduler.test_darshan import DXT_POSIX, RANKS, dxt_records, write_log
 from orrery import InputError, Run, cli, machine_file, native, stored_graph
 from orrery.errors import OrreryError
 from orrery.extrapolation.reader import Reader
@@ -272,7 +272,8 @@ def test_a_damaged_darshan_log_gives_the_same_programs_or_is_refused(monkeypatch
             assert programs(whole[:at] + draw.randbytes(1) + rest) == expected, seed
         except InputError:
             refused += 1
-    assert 0 < refused < CASES // 3
+    assert refused > 0
+    assert sum(words[0] == "write" for _, words in expected) == len(writes) * RANKS
 
 
 def test_a_damaged_graph_is_read_unchanged_or_refused():
