@@ -195,8 +195,7 @@ std::vector<Param> Hardware::params() {
                  .atMost("64"),
              Param::quantity("buffer", "B", "",
                              "Each virtual channel has an input buffer of this size. By default it "
-                             "is 16KiB, or twice "
-                             "a round trip of flits and a packet if that is more.")
+                             "is 16KiB, or twice what a busy link has under way if that is more.")
                  .positive()
                  .atMost("256MiB"),
              Param::choice("arbitration", {"oldest", "round-robin"}, "oldest",
@@ -204,8 +203,8 @@ std::vector<Param> Hardware::params() {
                            "to each waiting input in turn."),
              Param::integer("virtual_channels", "",
                             "Each port has this many virtual channels for each traffic class. By "
-                            "default it has as many as the routing needs. "
-                            "The number must be a multiple of that.")
+                            "default it has as many as the routing needs, and any other number "
+                            "must be a multiple of that.")
                  .atLeast("1")
                  .atMost(concat(kMostChannels)),
              Param::flag("allow_deadlock", "off",

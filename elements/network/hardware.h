@@ -26,7 +26,7 @@ struct Hardware {
   struct Link {
     double cycles_per_flit = 1;
     uint32_t latency = 1;
-    uint32_t buffer_flits = 1;  ///< For each virtual channel at the receiving end.
+    uint32_t buffer_flits = 1;  ///< Each virtual channel holds this many at the receiving end.
     /// The longest queue that is no sign of congestion. A link that streams has a round trip of
     /// flits and a packet uncredited, but half a buffer is congestion however long the link is.
     uint32_t busy_flits = 0;
@@ -57,7 +57,7 @@ struct Hardware {
   double cycle_seconds;
   uint32_t flit_bytes;
   uint32_t header_bytes;
-  uint32_t packet_bytes;  ///< The largest payload.
+  uint32_t packet_bytes;  ///< A packet carries at most this payload.
   uint32_t router_latency;
   uint32_t nic_latency;
   FineCycle nic_message_time = 0;  ///< A NIC starts its messages at least this far apart.

@@ -29,7 +29,7 @@ struct Shard {
   RunLength length;
   RouterId first_router = 0;
   RouterId end_router = 0;
-  std::vector<NodeId> nodes;  ///< The live ones.
+  std::vector<NodeId> nodes;  ///< Only the nodes that work are here.
 };
 
 }  // namespace orrery::network

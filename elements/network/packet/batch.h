@@ -37,11 +37,11 @@ struct Batch final : MessageOf<Batch> {
   };
 
   static constexpr std::string_view kName = "network.batch";
-  RouterId shard = 0;       ///< Its first router.
-  Cycle earliest = kNever;  ///< Of all its items.
-  uint64_t flits = 0;       ///< Of its packets and credits.
-  std::vector<Packet>
-      packets;  ///< `next` holds the channel, and `envelope` a place in `envelopes`.
+  RouterId shard = 0;       ///< This is the first router of the receiving shard.
+  Cycle earliest = kNever;  ///< Its first item arrives in this cycle.
+  uint64_t flits = 0;       ///< Its packets and credits stand for this many flits.
+  /// In these, `next` holds the channel, and `envelope` a place in `envelopes`.
+  std::vector<Packet> packets;
   std::vector<Envelope> envelopes;
   std::vector<Journey> journeys;  ///< They are those of the traced packets, in order.
   std::vector<Credit> credits;

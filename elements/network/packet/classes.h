@@ -23,8 +23,8 @@ class ClassArbiter {
 
  private:
   uint32_t classes_;
-  std::vector<uint64_t> flit_costs_;  ///< Empty under priority.
-  /// For each link and class: the virtual time at which its next packet starts.
+  std::vector<uint64_t> flit_costs_;  ///< It is empty under strict priority.
+  /// Each class of each link starts its next packet at this virtual time.
   std::vector<uint64_t> starts_;
 };
 

@@ -22,7 +22,7 @@ class Exchange {
     if (!open_[destination]) open(destination);
     return *open_[destination];
   }
-  /// Null if nothing is bound there.
+  /// Returns null if nothing is bound for that destination.
   std::unique_ptr<Batch> take(size_t destination) { return std::move(open_[destination]); }
 
   /// Keeps a batch that has been read, to be filled again.

@@ -7,7 +7,8 @@
 namespace orrery::network {
 namespace {
 
-/// Far enough for a link's latency and a full buffer ahead of it, which covers most events.
+/// The wheel reaches far enough for a link's latency and a full buffer ahead of it, which covers
+/// most events.
 uint64_t calendarReach(const Hardware& hardware) {
   double reach = 0;
   for (const Hardware::Link& link : hardware.links) {

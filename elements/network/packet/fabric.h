@@ -27,7 +27,7 @@ namespace orrery::network {
 class Endpoints {
  public:
   virtual ~Endpoints() = default;
-  /// After `Fabric::wakeNic`, or when a refused packet may now fit.
+  /// The fabric calls this after `wakeNic`, and when a refused packet may now fit.
   virtual void wake(uint32_t nic, Cycle now) = 0;
   /// Announces a packet as soon as it is known when its last flit will arrive. For one NIC those
   /// times never fall. `handle` leads to the journey of a traced packet.
@@ -85,7 +85,8 @@ class Fabric {
   void wakeNic(uint32_t nic, Cycle cycle) { wake(cycle, firstChannel(first_nic_port_ + nic)); }
   /// Whether the NIC can put a packet on its link now. If not, it is woken when that may change.
   bool mayInject(uint32_t nic, uint32_t channel_set, uint32_t flits);
-  /// After `mayInject`. Returns when the link is free again. A traced packet needs its journey.
+  /// Sends a packet that `mayInject` has allowed, and returns when the link is free again. A traced
+  /// packet needs its journey.
   FineCycle inject(uint32_t nic, uint32_t channel_set, const Packet& packet,
                    const Journey* journey = nullptr);
   /// The channel whose credits a NIC's packets need.
@@ -122,7 +123,7 @@ class Fabric {
     uint32_t last = kNone;
     uint32_t port = 0;
     uint32_t out_port = 0;
-    uint32_t next_waiter = kNone;  ///< In the line for credits, or for the crossbar.
+    uint32_t next_waiter = kNone;  ///< It is next in line for credits or the crossbar.
     uint8_t number = 0;
     uint8_t set_start = 0;
     uint8_t out_channel = 0;
@@ -134,15 +135,16 @@ class Fabric {
 
   enum class FarEnd : uint8_t { Router, Nic, OtherShard };
 
-  /// One end of a link: a router's port, or a NIC's. One cache line.
+  /// One end of a link, which is a router's port or a NIC's. It fills one cache line.
   struct alignas(64) PortState {
     FineCycle link_free = 0;
     FineCycle crossbar_input_free = 0;
     FineCycle crossbar_output_free = 0;
-    FineCycle busy = 0;  ///< Time spent sending, within the measured span.
+    FineCycle busy = 0;  ///< It has sent for this long within the measured span.
     FineCycle flit_time = 0;
     uint32_t latency = 0;
-    uint32_t far_port = 0;  ///< In this shard, or across the network if it leads to another.
+    /// It is numbered within this shard, or across the network if it lies in another.
+    uint32_t far_port = 0;
     uint32_t uncredited = 0;
     RouterId router = 0;
     uint32_t first_crosser = kNone;
@@ -160,7 +162,7 @@ class Fabric {
     uint32_t port;
     uint32_t channel;
     uint32_t packet;
-    FineCycle end;  ///< When its last flit has left.
+    FineCycle end;  ///< Its last flit has left by then.
   };
 
   struct Credit {
@@ -325,15 +327,15 @@ class Fabric {
   FineCycle span_end_ = 0;
   std::vector<Booking> later_bookings_;
   MeasuredSpan ended_span_;
-  std::vector<FineCycle> ended_busy_;  ///< For each port. Empty until a span has ended.
+  std::vector<FineCycle> ended_busy_;  ///< Each port has an entry, once a span has ended.
 
-  size_t landings_ = 0;  ///< Since the last `prefetch`. No result depends on it.
+  size_t landings_ = 0;  ///< These came since the last `prefetch`, and change no result.
 
-  // Of use only within a cycle.
+  // These are of use only within a cycle.
   IndexSet due_;
   std::vector<uint32_t> sorted_due_;
   std::vector<uint32_t> free_links_;
-  std::array<std::vector<Departure>, 3> departures_;  ///< By far end.
+  std::array<std::vector<Departure>, 3> departures_;  ///< Each `FarEnd` has a list.
 };
 
 }  // namespace orrery::network

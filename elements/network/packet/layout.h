@@ -51,13 +51,13 @@ class Layout {
   uint16_t destinationOf(RouterId router) const;
 
   std::vector<Shard> shards;
-  /// In rising order, so this component's own shards follow each other.
+  /// These are in rising order, so this component's own shards follow each other.
   std::vector<Destination> destinations;
-  /// The places in `destinations` of those that hear this component's congestion notices.
+  /// The destinations at these places hear this component's congestion notices.
   std::vector<uint16_t> listeners;
-  /// The indices of the components that this one talks to, in rising order.
+  /// This component talks to those with these indices, which are in rising order.
   std::vector<uint32_t> peers;
-  /// The least latency toward each peer, which bounds that of the engine's link.
+  /// The engine's link to each peer may have at most this latency, that of the shortest wire.
   std::vector<uint32_t> peer_latencies;
   /// No link out of a shard takes fewer cycles, so a shard can run this many on its own.
   Cycle turn = UINT32_MAX;

@@ -17,7 +17,7 @@ namespace orrery::network {
 
 /// The model behind orrery.router, orrery.group, orrery.partition and orrery.network.
 ///
-/// An engine's event is dear, so a component runs a whole *window* of cycles when it wakes, and
+/// An engine's event is costly, so a component runs a whole *window* of cycles when it wakes, and
 /// then sends each neighbouring shard one batch. That is exact as long as the window divides the
 /// latency of every link between components: nothing that is sent in a window can then arrive
 /// within it. The component's own shards take *turns* by the same rule.
@@ -45,16 +45,15 @@ class Network final : public Model {
     Nics nics;
     Fabric fabric;
     std::vector<AnyMessage> inbox;  ///< Batches wait until the shard is in the cache.
-    Cycle next = kNever;            ///< When it has something to do.
+    Cycle next = kNever;            ///< It has something to do in this cycle.
     size_t packets_checked = 4096;  ///< There was memory for this many.
   };
 
   std::unique_ptr<packet::Observer> makeObserver(const Shard& shard, const Params& params);
   void checkWindow() const;
   void receiveBatch(Port port, MessagePtr message);
-  /// Returns the next cycle in which any shard has something to do.
+  // These two return the next cycle in which any shard has something to do.
   Cycle gather();
-  /// Returns the next cycle in which any shard has something to do.
   Cycle runUntil(Cycle end);
   void showProgress(Cycle now);
   void closeSpan();
@@ -75,7 +74,7 @@ class Network final : public Model {
   Cycle window_;
   Cycle turn_;
   double expected_sends_;
-  uint16_t first_destination_;  ///< That of this component's first shard.
+  uint16_t first_destination_;  ///< This component's first shard has this place in the layout.
   std::vector<Port> peer_ports_;
   std::optional<Port> monitor_;
   Exchange exchange_;
@@ -84,7 +83,7 @@ class Network final : public Model {
   RunControl control_;
   std::optional<LossCourier> courier_;
 
-  std::vector<Cycle> asked_;  ///< The windows that the engine will wake it for, the earliest last.
+  std::vector<Cycle> asked_;  ///< The engine will wake it for these windows, the last first.
   Cycle first_unrun_ = 0;
   // What it has sent to other components, less what it has received. Over all components, that is
   // what is on their links when someone else ends the run.

@@ -236,7 +236,8 @@ inline bool Nics::isReady(uint32_t nic, uint32_t traffic_class, Cycle now, Cycle
   if (next != kNever) fabric_.wakeNic(nic, next);
 }
 
-/// They are of class 0, and go before any data. Returns false if one must wait.
+/// The monitor's acknowledgements are of class 0, and go before any data. Returns false if one must
+/// wait.
 [[gnu::noinline]] bool Nics::sendAcknowledgements(uint32_t nic, Cycle now) {
   while (std::optional<Packet> packet = observer_->dueAcknowledgement(nic, now)) {
     packet->route.target = shard_.topology->routerOf(packet->destination);
@@ -453,10 +454,9 @@ void Nics::report(Results& results) const {
   meter_.report(results, sources_.rates());
   limits_.report(results);
   if (outlasted_) {
-    results.warn(
-        concat("The synthetic traffic ended after ", sources_.end(),
-               " cycles, and the linked nodes "
-               "sent their later messages without it; give more cycles to cover the job."));
+    results.warn(concat("The synthetic traffic ended after ", sources_.end(),
+                        " cycles, and the linked nodes sent their later messages without it; "
+                        "give more cycles to cover the job."));
   }
 }
 

@@ -8,14 +8,14 @@
 namespace orrery::network {
 namespace {
 
-/// To the parent: the summary of a component and of all below it.
+/// A component sends its parent the summary of itself and of all below it.
 struct Gathered final : MessageOf<Gathered> {
   static constexpr std::string_view kName = "network.summary";
   SpanSummary summary;
   void serialize(Archive& archive) override { archive(summary); }
 };
 
-/// To the children: whether another span is measured.
+/// A component tells its children whether another span is measured.
 struct Decision final : MessageOf<Decision> {
   static constexpr std::string_view kName = "network.decision";
   bool goes_on = false;
