@@ -54,7 +54,7 @@ struct Job {
   std::string name;
   bool is_only_job = false;
   double start_s = 0;
-  std::vector<uint32_t> placement;  ///< The node of each rank.
+  std::vector<uint32_t> placement;  ///< Each rank runs on this node.
   /// The members of each communicator. Communicator 0 has all the ranks.
   std::vector<std::vector<uint32_t>> communicators;
   std::vector<Frame> frames;

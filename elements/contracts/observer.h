@@ -17,11 +17,11 @@ constexpr Protocol kMonitorProtocol{"monitor"};
 /// The routers and NICs that one observer watches. Times are in cycles.
 struct ObservedPart {
   struct Port {
-    uint32_t device = 0;  ///< The number of its router, or of its NIC's endpoint.
-    uint32_t number = 0;  ///< Its number on that device.
+    uint32_t device = 0;  ///< Its router, or its NIC's endpoint, has this number.
+    uint32_t number = 0;  ///< It has this number on that device.
     uint32_t far_device = 0;
     uint16_t far_port = 0;
-    uint8_t kind = 0;  ///< The kind of its link. Kind 0 joins a router and a NIC.
+    uint8_t kind = 0;  ///< Its link is of this kind. Kind 0 joins a router and a NIC.
     uint32_t latency = 0;
     uint32_t buffer_flits = 0;
     FineCycle flit_time = 0;

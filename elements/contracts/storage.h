@@ -46,9 +46,9 @@ struct Write final : MessageOf<Write> {
   static constexpr std::string_view kName = "storage.write";
   struct Request {
     uint64_t bytes = 0;
-    uint32_t rank = 0;  ///< The writer's number within its job.
+    uint32_t rank = 0;  ///< The writer has this number within its job.
     uint8_t traffic_class = 0;
-    monitor::Call call;  ///< The writer's call, as the monitor numbers it.
+    monitor::Call call;  ///< It is the writer's call, as the monitor numbers it.
     bool is_only_job = false;
     /// The I/O node fills in the write's transit, with the time that it was held for the storage.
     endpoint::Transit transit{};

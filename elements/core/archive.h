@@ -15,8 +15,9 @@
 
 namespace orrery {
 
-/// Saves and loads state through one function: `void serialize(Archive& archive) { archive(a, b);
-/// }`.
+/// Saves and loads state through one function:
+///
+///     void serialize(Archive& archive) { archive(a, b); }
 ///
 /// It takes trivially copyable types, types with such a function, and strings, vectors, deques,
 /// maps, pairs, optionals and unique pointers of them. The bytes travel between the ranks and

@@ -21,7 +21,7 @@ std::optional<int64_t> parseInteger(std::string_view text);
 std::optional<double> parseNumber(std::string_view text);
 
 /// Reads "20GB/s", "16 GiB" or "10ns" with SST's prefixes, and returns it in `unit` ("B/s", "B",
-/// "s", ...). Sizes may also be in bits ("b"), and times in "min", "h" or "d".
+/// "s", ...). Rates may also be in bits ("b/s"), and times in "min", "h", "d" or "y".
 /// The unit is never optional.
 std::optional<double> parseQuantity(std::string_view text, std::string_view unit);
 

@@ -17,11 +17,12 @@ namespace orrery::macro {
 /// its own, so that stack can be unwound.
 class CallSites {
  public:
-  /// Of the MPI call that is under way on this stack. Each stack is resolved only once.
+  /// Returns the context of the MPI call that is under way on this stack. Each stack is resolved
+  /// only once.
   uint32_t current();
-  /// A context that is no call.
+  /// Returns a context that is no call.
   uint32_t named(const std::string& name) { return number(kNoParent, {name, "", 0}, name); }
-  /// Those numbered since the last time.
+  /// Returns the contexts that were numbered since the last call.
   std::vector<genz_monitor::FoundContext> takeNew() { return std::exchange(new_, {}); }
 
  private:

@@ -16,7 +16,7 @@ namespace orrery::macro {
 struct Label {
   static constexpr uint32_t kNoRank = UINT32_MAX;
   monitor::Role role = monitor::Role::Eager;
-  /// `kNoRank` for those that start and stop jobs.
+  /// Both are `kNoRank` in the messages that start and stop jobs.
   uint32_t from = kNoRank;
   uint32_t to = kNoRank;
   /// SST-macro's number for a transfer, which the steps of a rendezvous share.
@@ -54,7 +54,7 @@ class Tracker {
   /// By flow, these hold the context of each RTS, and each tracked RTS that awaits its receive.
   std::map<uint64_t, uint32_t> rts_contexts_;
   std::map<uint64_t, Label> unanswered_;
-  /// By rank.
+  /// These three have an entry for each rank.
   std::map<uint32_t, uint32_t> latest_contexts_;
   std::map<uint32_t, Time> unpaid_;
   std::map<uint32_t, monitor::Sampler> samplers_;

@@ -45,18 +45,20 @@ std::vector<Param> AddressedMemory::params() {
   return side +
          std::vector{
              Param::choice("place", {"ddr", "mcdram", "interleave"}, "ddr",
-                           "Where the lowest addresses lie; the other tier follows. interleave "
-                           "takes pages of 4 KiB from each in turn."),
+                           "The lowest addresses lie in this tier, and the other tier follows. "
+                           "With interleave, pages of 4 KiB come from each in turn."),
              Param::quantity("warm_size", "B", "0B",
                              "The addresses below this pass through the MCDRAM cache before the "
                              "run, as if the program had just written them.")
                  .needs("cache or hybrid memory", knl_memory::hasCache),
              Param::quantity("mem_size", "B", "",
-                             "What the controller is told. Unset, DDR and flat MCDRAM together.")
+                             "The memory controller sees a memory of this size. By default it sees "
+                             "DDR and flat MCDRAM together.")
                  .atLeast("64B"),
              // The 34 tiles of a 7250, with knl_node's 48 misses for each.
              Param::integer("requests_in_flight", "1632",
-                            "Beyond these, requests wait in the controller.")
+                            "The memory takes this many requests at a time. Further ones wait in "
+                            "the controller.")
                  .atLeast("1")
                  .atMost("1e9"),
          };
@@ -66,12 +68,12 @@ std::vector<MeasureInfo> AddressedMemory::totalsInfo() {
   return {
       {"ddr_reads", "lines", "This many lines were read from DDR."},
       {"ddr_writes", "lines", "This many lines were written to DDR."},
-      {"mcdram_reads", "lines", "From MCDRAM, tag checks included."},
-      {"mcdram_writes", "lines", "To MCDRAM, the cache's fills included."},
-      {"mcdram_cache_hits", "lines", "Requests that the MCDRAM cache held."},
-      {"mcdram_cache_misses", "lines", "Requests that it did not hold."},
-      {"mcdram_cache_write_backs", "lines", "Dirty lines that it sent to DDR."},
-      {"memory_energy_j", "J", "To read and write the lines of both tiers."},
+      {"mcdram_reads", "lines", "This many lines were read from MCDRAM, with the checks of tags."},
+      {"mcdram_writes", "lines", "This many lines were written to MCDRAM, with the cache's fills."},
+      {"mcdram_cache_hits", "lines", "The MCDRAM cache held the lines of this many requests."},
+      {"mcdram_cache_misses", "lines", "The MCDRAM cache lacked the lines of this many requests."},
+      {"mcdram_cache_write_backs", "lines", "The MCDRAM cache sent this many dirty lines to DDR."},
+      {"memory_energy_j", "J", "Reading and writing DDR and MCDRAM took this much energy."},
   };
 }
 

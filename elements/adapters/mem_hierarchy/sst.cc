@@ -18,22 +18,29 @@ class KnlBackend final : public SST::MemHierarchy::SimpleMemBackend {
  public:
   static Element describe() {
     std::vector<Param> recording = RunDirectory::params();
-    recording.front() = Param::text("out", "", "If set, a run directory to write at the end.");
+    recording.front() = Param::text(
+        "out", "",
+        "The backend writes a run directory here at the end. By default it writes none.");
     for (auto param = recording.begin() + 1; param != recording.end(); ++param) {
       *param = std::move(*param).needs("out", [](const Params& given) { return given.has("out"); });
     }
     Element described;
-    described.help = "The DDR and MCDRAM of a Knights Landing node, in flat, cache or hybrid mode.";
+    described.help =
+        "This memory backend models the DDR and MCDRAM of a Knights Landing node, in flat, cache "
+        "or hybrid mode.";
     described.params =
         AddressedMemory::params() +
         std::vector{Param::integer("max_requests_per_cycle", "0",
-                                   "Taken in a cycle of the controller; 0 or -1 for any number.")
+                                   "The memory takes this many requests in a cycle of the "
+                                   "controller. With 0 or -1 it takes any number.")
                         .atLeast("-1")
                         .atMost("1e9")} +
         recording;
     described.statistics = AddressedMemory::totalsInfo();
-    described.statistics.push_back({"read_latency", "ns", "Of each read, queues included."});
-    described.statistics.push_back({"write_latency", "ns", "Until each write is taken."});
+    described.statistics.push_back(
+        {"read_latency", "ns", "A read took this long, with its time in queues."});
+    described.statistics.push_back(
+        {"write_latency", "ns", "A write waited this long until the memory took it."});
     return described;
   }
 
@@ -96,7 +103,7 @@ class KnlBackend final : public SST::MemHierarchy::SimpleMemBackend {
   }
 
  private:
-  /// For the base class, which would answer a mistake with a backtrace.
+  /// The base class gets no parameters, since it would answer a mistake with a backtrace.
   static SST::Params& noParams() {
     thread_local SST::Params none;
     none.enableVerify(false);
@@ -171,7 +178,7 @@ class KnlBackend final : public SST::MemHierarchy::SimpleMemBackend {
   TimeBase time_base_;
   SST::Link* answer_link_ = nullptr;
   SST::Link* wake_link_ = nullptr;
-  /// In the order of `describe`.
+  /// These are in the order of `describe`.
   std::vector<SST::Statistics::Statistic<double>*> statistics_;
   Picos wake_ = AddressedMemory::kNever;
   AddressedMemory::Totals reported_{};

@@ -168,7 +168,7 @@ class Playback final : public Model {
     return hop;
   }
 
-  /// 0 for the link of a host that received nothing, whose speed was never shown.
+  /// Returns 0 for the link of a host that received nothing, whose speed was never shown.
   double byteTime(const RouterNotes& router, uint16_t port) const {
     const auto use = router.first_uses.find(port);
     if (use == router.first_uses.end() || use->second.sent > end_) return 0;

@@ -8,7 +8,8 @@
 
 namespace orrery::merlin {
 
-/// Those of orrery.genz_logs and orrery.genz_server, and what the monitor must know of the network.
+/// Returns the parameters of orrery.genz_logs and orrery.genz_server, and what the monitor must
+/// know of the network.
 std::vector<Param> replayParams();
 
 /// Shows the monitor's own models what the routers saw until `end`, each thing at its time, and

@@ -21,7 +21,7 @@ using dragonfly::Route;
 using dragonfly::RoutingChoice;
 using dragonfly::Topology;
 
-/// For each router, its host ports and those on a breadth-first tree.
+/// Returns each router's host ports, and its ports on a breadth-first tree.
 std::vector<std::vector<uint32_t>> spanningTree(const Topology& topology) {
   std::vector<std::vector<uint32_t>> tree(topology.routerCount());
   std::vector<bool> is_reached(topology.routerCount());

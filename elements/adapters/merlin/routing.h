@@ -36,7 +36,7 @@ class Routing final : private dragonfly::NetworkView {
 
   const dragonfly::Topology& topology() const { return *topology_; }
   bool seesAllQueues() const { return choice_.has(dragonfly::RoutingChoice::SeesAllQueues); }
-  /// For each virtual network.
+  /// Each virtual network needs this many virtual channels.
   uint32_t channels() const { return channels_; }
 
   uint32_t endpointAt(uint32_t port) const;
@@ -47,23 +47,23 @@ class Routing final : private dragonfly::NetworkView {
   void readQueuesFrom(const int* free_flits, uint32_t channels_per_port);
 
   Journey begin(int64_t endpoint);
-  /// For a packet at the head of its queue. Nothing if it has reached its last router.
+  /// Routes the packet at the head of a queue. Returns nothing at its last router.
   std::optional<dragonfly::Route::Hop> advance(Journey& journey, Cycle now);
 
-  // For what Merlin sends outside the buffers:
+  // These two route what Merlin sends outside the buffers.
 
   /// The first hop of a fixed minimal path to another router.
   uint32_t portToward(RouterId target) const;
   /// This router's hosts, and its links on a tree that spans the network.
   const std::vector<uint32_t>& broadcastPorts() const;
 
-  // For routings that hear notices:
+  // These serve the routings that hear congestion notices.
 
   /// The routers that this one tells of its global links, and hears from.
   const std::vector<RouterId>& listeners() const { return listeners_; }
   void hear(const Notice& notice) { notices_->expect(notice); }
   Cycle nextNoticeCycle() const { return notices_ ? notices_->nextCycle() : network::kNever; }
-  /// At that cycle. Returns what to tell the listeners.
+  /// It is called in that cycle, and returns what to tell the listeners.
   std::vector<Notice> runNotices(Cycle now);
 
   void serialize(Archive& archive);

@@ -21,12 +21,12 @@ class Probe final : public SST::Component {
  public:
   static Element describe() {
     Element described;
-    described.help = "Keeps what the taps on one hr_router see, for the collector.";
+    described.help = "A probe keeps what the taps on one hr_router see, for the collector.";
     described.params = RouterWatch::params();
-    described.ports = {{"collector", "To the orrery_merlin.collector."},
+    described.ports = {{"collector", "This port leads to the orrery_merlin.collector."},
                        {"router",
-                        "Optional. To a port that the router does not use, by a link that must not "
-                        "be cut. It keeps the two on one thread."}};
+                        "This optional port leads to a port that the router does not use. A link "
+                        "that may not be cut then keeps the probe and the router on one thread."}};
     return described;
   }
   ORRERY_MERLIN_DOCUMENT()
@@ -78,10 +78,11 @@ class Probe final : public SST::Component {
 /// a packet that is not traced, so the taps borrow it from the first router to the last.
 class Tap final : public SST::PortModule {
  public:
-  SST_ELI_REGISTER_PORTMODULE(Tap, "orrery_merlin", "tap", SST_ELI_ELEMENT_VERSION(1, 0, 0),
-                              "Shows an orrery_merlin.probe what passes one port of an hr_router.")
-  SST_ELI_DOCUMENT_PARAMS({"probe", "The full name of the router's probe.", nullptr},
-                          {"port", "The number of this port.", nullptr})
+  SST_ELI_REGISTER_PORTMODULE(
+      Tap, "orrery_merlin", "tap", SST_ELI_ELEMENT_VERSION(1, 0, 0),
+      "A tap shows an orrery_merlin.probe what passes one port of an hr_router.")
+  SST_ELI_DOCUMENT_PARAMS({"probe", "The router's probe has this full name.", nullptr},
+                          {"port", "The tapped port has this number.", nullptr})
 
   Tap() = default;
   explicit Tap(SST::Params& params)
@@ -190,10 +191,12 @@ class Collector final : public SST::Component {
   static Element describe() {
     Element described;
     described.help =
-        "After the run, gives the probes' notes to the Gen-Z monitor, and writes the run "
+        "After the run, the collector gives the probes' notes to the Gen-Z monitor, and writes the "
+        "run "
         "directory.";
     described.params = RunDirectory::params() + replayParams();
-    described.ports = {{"probe%d", "To each orrery_merlin.probe, numbered from 0."}};
+    described.ports = {
+        {"probe%d", "These ports lead to each orrery_merlin.probe, and are numbered from 0."}};
     return described;
   }
   ORRERY_MERLIN_DOCUMENT()
@@ -206,7 +209,7 @@ class Collector final : public SST::Component {
       : SST::Component(id), given_(sst::givenParams(params)) {
     while (isPortConnected(nextPort())) links_.push_back(configureLink(nextPort()));
     sst::guarded(*this, [&] {
-      replay({}, 0, TimeBase(), checked());  // To refuse bad parameters before the run.
+      replay({}, 0, TimeBase(), checked());  // This refuses bad parameters before the run.
       directory_.emplace(checked());
     });
   }

@@ -40,12 +40,16 @@ class Dragonfly final : public SST::Merlin::Topology {
 
   static Element describe() {
     Element described;
-    described.help = "Orrery's Dragonflies and routing policies, for the slot of an hr_router.";
+    described.help = "This topology gives an hr_router Orrery's Dragonflies and routing policies.";
     described.params = Routing::params();
-    described.ports = {{"peer%d", "For piggyback: to each other router of the group, by its id."}};
+    described.ports = {{"peer%d",
+                        "Under piggyback routing, these ports lead to the other routers of the "
+                        "group, by their ids."}};
     described.statistics = {
-        {"hops", "hops", "Of each packet delivered here, between routers."},
-        {"detoured", "packets", "For each of those: 1, or 0 if it was minimal."}};
+        {"hops", "hops", "A packet that was delivered here made this many hops between routers."},
+        {"detoured", "packets",
+         "A packet that was delivered here counts 1 if it left the minimal paths, and otherwise "
+         "0."}};
     return described;
   }
   ORRERY_MERLIN_DOCUMENT()

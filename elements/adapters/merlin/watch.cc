@@ -13,14 +13,16 @@ constexpr size_t kMostArbitrations = 255;
 
 std::vector<Param> RouterWatch::params() {
   return {
-      Param::integer("router", Param::kRequired, "The id of the hr_router.").atMost("1e9"),
+      Param::integer("router", Param::kRequired, "The watched hr_router has this id.")
+          .atMost("1e9"),
       Param::integer("sample_one_in", "100",
-                     "Follow one in N of each node's packets, and all that Merlin traces. 0 "
-                     "leaves only those.")
+                     "The monitor follows one in this many of each node's packets, and all that "
+                     "Merlin traces. With 0 it follows only the traced ones.")
           .atMost("1e9"),
       Param::choice("sampling", {"random", "periodic"}, "random",
-                    "Each packet with a chance of 1 in N, or exactly every Nth."),
-      Param::flag("trace", "off", "Whether Merlin also prints its own trace of each of them."),
+                    "The monitor picks its packets at random, or at a fixed period."),
+      Param::flag("trace", "off",
+                  "Merlin also prints its own trace of each packet that the monitor follows."),
       Param::integer("seed", "1", "This is the seed of every random stream."),
   };
 }

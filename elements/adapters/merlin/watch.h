@@ -26,7 +26,7 @@ struct Header {
   int32_t trace_id = 0;
   uint32_t flits = 0;
   uint64_t bytes = 0;
-  uint64_t injected_ns = 0;  ///< When it left its NIC.
+  uint64_t injected_ns = 0;  ///< It left its NIC then.
 };
 
 /// One visit of a marked packet to an hr_router. It begins after the router's `input_latency`, and
@@ -35,7 +35,7 @@ struct Transit {
   Header packet;
   Time arrival = 0;
   Time departure = kNotYet;
-  Time delivery = 0;  ///< At the NIC, if it leaves for a host.
+  Time delivery = 0;  ///< If it leaves for a host, it reaches the NIC then.
   Time pipeline = 0;
   Time credit_stall = 0;
   Time output_wait = 0;
@@ -62,7 +62,7 @@ struct RouterNotes final : MessageOf<RouterNotes> {
   };
 
   uint32_t router = 0;
-  std::vector<Transit> transits;  ///< In order of arrival.
+  std::vector<Transit> transits;  ///< They are in order of arrival.
   std::map<uint16_t, FirstUse> first_uses;
 
   void serialize(Archive& archive) override { archive(router, transits, first_uses); }
@@ -77,7 +77,7 @@ class RouterWatch {
   static std::vector<Param> params();
   explicit RouterWatch(const Params& params);
 
-  /// Asked once for each packet that a host sends.
+  /// It is asked once for each packet that a host sends.
   bool samples(uint32_t source);
   /// Whether Merlin is to trace the samples.
   bool traces() const { return traces_; }
@@ -128,7 +128,7 @@ class RouterWatch {
     Time last_sent = 0;
     Time busy_since = 0;
     Time busy_until = 0;
-    std::deque<Time> crossings;  ///< Of the latest packets that it sent.
+    std::deque<Time> crossings;  ///< Its latest packets crossed at these times.
     void serialize(Archive& archive) {
       archive(entered, left, last_sent, busy_since, busy_until, crossings);
     }
@@ -148,7 +148,7 @@ class RouterWatch {
   std::map<std::pair<uint16_t, uint32_t>, std::deque<Residence>> queues_;
   std::map<Key, Residence> buffered_;
   uint64_t crossings_ = 0;
-  Time pipeline_ = kNotYet;  ///< The shortest stay so far.
+  Time pipeline_ = kNotYet;  ///< No packet has stayed for less.
 };
 
 }  // namespace orrery::merlin

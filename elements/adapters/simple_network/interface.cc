@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// orrery.simple_network: SST's SimpleNetwork interface, on one NIC of the Dragonfly.
+// orrery.simple_network: SST's SimpleNetwork interface, on one NIC of the network.
 
 #include <sst/core/sst_config.h>
 
@@ -20,29 +20,46 @@ namespace {
 
 Element describeInterface() {
   Element described;
-  described.help = "Drives one NIC of an Orrery Dragonfly for any user of SimpleNetwork.";
+  described.help =
+      "This interface drives one NIC of Orrery's network for any user of SimpleNetwork.";
   described.params = {
-      Param::integer("node", Param::kRequired, "The number in the port node%d that it drives.")
+      Param::integer("node", Param::kRequired,
+                     "The interface drives the network's port node%d of this number.")
           .atMost("1e9"),
-      Param::quantity("link_bw", "B/s", "64GB/s", "The network's host_bandwidth.").positive(),
-      Param::quantity("nic_latency", "s", "100ns", "The network's nic_latency."),
-      Param::quantity("output_buf_size", "B", "1kB",
-                      "What may wait on each VN, besides what the NIC is already sending."),
-      Param::integer("classes", "1", "The network's traffic classes, which the VNs take in turn.")
+      Param::quantity("link_bw", "B/s", "64GB/s", "This must equal the network's host_bandwidth.")
+          .positive(),
+      Param::quantity("nic_latency", "s", "100ns", "This must equal the network's nic_latency."),
+      Param::quantity(
+          "output_buf_size", "B", "1kB",
+          "This much may wait on each virtual network, besides what the NIC is already sending."),
+      Param::integer(
+          "classes", "1",
+          "The network has this many traffic classes, which the virtual networks take in turn.")
           .atLeast("1")
           .atMost("255"),
-      Param::text("vn_remap", "", "In place of that, the class of each VN, as [1, 0]."),
-      Param::flag("use_nid_remap", "off", "Address the nodes of a job by their logical_nid."),
-      Param::integer("job_id", "0", "With use_nid_remap: which job.").atLeast("-1"),
-      Param::integer("job_size", "1", "With use_nid_remap: its nodes.").atLeast("1").atMost("1e9"),
-      Param::integer("logical_nid", "0", "With use_nid_remap: this node's number in the job."),
-      Param::text("port_name", "rtr_port", "If loaded anonymously: the parent's port to use."),
+      Param::text("vn_remap", "",
+                  "This lists the traffic class of each virtual network, as in [1, 0]. By default "
+                  "they take the classes in turn."),
+      Param::flag("use_nid_remap", "off",
+                  "Requests address the nodes of a job by their logical_nid."),
+      Param::integer("job_id", "0", "With use_nid_remap, the node belongs to this job.")
+          .atLeast("-1"),
+      Param::integer("job_size", "1", "With use_nid_remap, the node's job has this many nodes.")
+          .atLeast("1")
+          .atMost("1e9"),
+      Param::integer("logical_nid", "0",
+                     "With use_nid_remap, the node has this number in its job."),
+      Param::text("port_name", "rtr_port",
+                  "An interface that is loaded anonymously uses this port of its parent."),
   };
-  described.ports = {{"rtr_port", "To the port node%d of a Dragonfly component."},
-                     {"untimed_port", "Optional. To an orrery.untimed_hub."}};
-  described.statistics = {{"packet_latency", "ns", "From send until a request can be received."},
-                          {"send_bit_count", "bits", "Of each request sent."},
-                          {"reordered", "requests", "1 for each that came before its turn."}};
+  described.ports = {{"rtr_port", "This port leads to the network's port node%d."},
+                     {"untimed_port", "This optional port leads to an orrery.untimed_hub."}};
+  described.statistics = {
+      {"packet_latency", "ns",
+       "A request took this long from its send until it could be received."},
+      {"send_bit_count", "bits", "A request that was sent had this many bits."},
+      {"reordered", "requests",
+       "A request counts 1 if it overtook an earlier one from the same source."}};
   return described;
 }
 
@@ -82,7 +99,7 @@ class Interface final : public SST::Interfaces::SimpleNetwork {
   void serialize_order(sst::Serializer& ser) override;
 
  private:
-  /// One VN.
+  /// This is one virtual network, or VN.
   struct Channel {
     uint8_t traffic_class = 0;
     uint64_t unsent_bytes = 0;

@@ -23,7 +23,7 @@ struct RequestMessage final : MessageOf<RequestMessage> {
   static constexpr std::string_view kName = "simple_network.request";
   std::unique_ptr<Request> request;
   int vn = 0;
-  /// Of the requests between its two nodes on its VN.
+  /// It counts the requests between its two nodes on its virtual network.
   uint32_t sequence = 0;
   Time sent = 0;
 

@@ -19,10 +19,13 @@ class UntimedHub final : public SST::Component {
  public:
   static Element describe() {
     Element described;
-    described.help = "Carries untimed data between the orrery.simple_network of one network.";
+    described.help =
+        "The hub carries untimed data between the orrery.simple_network interfaces of one network.";
     described.params = {
-        Param::integer("nodes", Param::kRequired, "The highest node, plus one.").atMost("1e9")};
-    described.ports = {{"node%d", "Optional. To the port 'untimed_port' of that node."}};
+        Param::integer("nodes", Param::kRequired, "The nodes' numbers are below this one.")
+            .atMost("1e9")};
+    described.ports = {
+        {"node%d", "Each of these optional ports leads to the port 'untimed_port' of that node."}};
     return described;
   }
 
