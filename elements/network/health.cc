@@ -153,7 +153,6 @@ std::vector<uint32_t> Health::portsOf(const Outage& outage) const {
   return ports;
 }
 
-/// The routing never learns of an outage that is over within its delay.
 void Health::limit(const std::vector<uint32_t>& ports, const Outage& outage) {
   for (const uint32_t port : ports) {
     const double before = speed(port);
@@ -161,6 +160,7 @@ void Health::limit(const std::vector<uint32_t>& ports, const Outage& outage) {
   }
 }
 
+/// The routing never learns of an outage that is over within its delay.
 void Health::change(uint64_t now) {
   for (; nextStart() <= now; ++begun_) {
     const Outage outage = *schedule_.at(begun_, INFINITY);

@@ -49,7 +49,7 @@ struct Call {
   uint64_t line;
   Operation operation;
   uint32_t peer;         ///< The other end or the root, as a rank of the job.
-  int64_t sequence = 0;  ///< Of a collective, among those of its communicator.
+  int64_t sequence = 0;  ///< A collective has this place among those of its communicator.
   bool is_done = false;
 
   int64_t bytes() const {

@@ -31,9 +31,9 @@ struct SpanSummary {
   /// Keeps the share of the source that most surely falls behind.
   void noteSource(const Estimate& source);
 
-  /// Over the packets that were delivered in each equal part of the span.
+  /// Each equal part of the span has the sums of the packets that were delivered in it.
   std::array<Sums, kBatches> batches{};
-  uint64_t delivered = 0;  ///< Since the run began.
+  uint64_t delivered = 0;  ///< This many packets have come since the run began.
   /// The least share of its offer that a sender or a receiver got.
   double share = 1;
   /// The largest shortfall that the scatter of a NIC's delays could hide.

@@ -46,7 +46,7 @@ class TrafficMeter {
     totals_.message_latency += arrival - created;
   }
 
-  /// Once every cycle of the span has run.
+  /// It is valid once every cycle of the span has run.
   SpanSummary summary() const;
   /// Starts to measure another span. The one that has just ended is reported, until the next does.
   void measure(const MeasuredSpan& next);

@@ -19,10 +19,10 @@ using Arguments = std::vector<std::string_view>;
 /// Each source spreads evenly over a run of the live nodes, less itself.
 class Spread : public TrafficPattern {
  public:
-  /// Over all nodes, or over those of the group `group_offset` further on.
+  /// It spreads over all nodes, or over those of the group `group_offset` further on.
   explicit Spread(const Topology& topology, std::optional<uint32_t> group_offset = std::nullopt)
       : nodes_(topology.liveNodes()), runs_(topology.nodeCount()) {
-    std::vector<uint32_t> starts;  // Of the groups that have live nodes.
+    std::vector<uint32_t> starts;  // The groups that have live nodes start here.
     const auto groupAt = [&](uint32_t index) {
       return topology.groupOf(topology.routerOf(nodes_[index]));
     };
@@ -214,7 +214,7 @@ Pattern matrix(const Topology& topology, const std::string& text) {
   return flows;
 }
 
-/// Null if the name or its arguments are not understood.
+/// Returns null if the name or its arguments are not understood.
 Pattern makePattern(const Topology& topology, const Params& params) {
   const std::string text = lowercase(params.text("traffic"));
   Arguments arguments = split(text, ":");
@@ -254,8 +254,7 @@ std::vector<Param> TrafficPattern::params() {
       Param::text(
           "traffic", "uniform",
           "The pattern is uniform, permutation, shift:N, shift:random, adversarial[:GROUPS_AWAY], "
-          "hotspot[:NODES[:SHARE]], "
-          "matrix, or none to carry only what the node ports send."),
+          "hotspot[:NODES[:SHARE]], matrix, or none to carry only what the node ports send."),
       Param::text("traffic_matrix", "",
                   "These are the flows of the pattern matrix, each as SOURCE DESTINATION WEIGHT, "
                   "with semicolons between.")

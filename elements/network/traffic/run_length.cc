@@ -51,15 +51,14 @@ std::vector<Param> RunLength::params() {
   return {
       Param::integer("cycles", "",
                      "Synthetic traffic runs for this many cycles, warm-up included. By default it "
-                     "runs until its "
-                     "figures have converged.")
+                     "runs until its figures have converged.")
           .atLeast("1")
           .atMost("1e14")
           .needs(kSynthetic, isSynthetic),
-      Param::integer("warmup", "",
-                     "Measuring starts after this many cycles. By default that is half of the run, "
-                     "or none beside a "
-                     "job. Without cycles, the run warms up for longer if it must.")
+      Param::integer(
+          "warmup", "",
+          "Measuring starts after this many cycles. By default that is half of the run, "
+          "or none beside a job. Without cycles, the run warms up for longer if it must.")
           .atMost("5e13")
           .needs(kSynthetic, isSynthetic),
       Param::flag("background", "off",
@@ -98,13 +97,13 @@ RunLength::RunLength(const Topology& topology, const Hardware& hardware, const P
   }
   mode = Mode::Automatic;
   const double each = load * usual / packet_time;
-  const bool is_dear = each > kMostFirstPacketsPerNode && each * nodes > kMostFirstPackets;
-  if (is_dear || usual > 10 * kLongestFirstRun) {
+  const bool is_costly = each > kMostFirstPacketsPerNode && each * nodes > kMostFirstPackets;
+  if (is_costly || usual > 10 * kLongestFirstRun) {
     throw InputError(
         "this traffic needs at least ", usual, " cycles and ", each * nodes,
         " packets to converge, which is too much for a run that chooses its own length; "
         "give cycles, or choose ",
-        is_dear ? "larger packets or smaller messages" : "a higher load");
+        is_costly ? "larger packets or smaller messages" : "a higher load");
   }
   first = firstSpan(params, usual);
 }

@@ -93,7 +93,7 @@ struct Recording {
   Stopwatch stopwatch;
   Stopwatch::Duration compute{};
   std::map<MPI_Comm, int64_t> communicators{{MPI_COMM_WORLD, 0}, {MPI_COMM_SELF, -1}};
-  std::map<std::vector<int>, uint64_t> communicators_made;  ///< By members.
+  std::map<std::vector<int>, uint64_t> communicators_made;  ///< It counts them by their members.
   /// A library may give one handle to all the requests that it completed at once.
   std::multimap<MPI_Request, Request> requests;
   std::map<MPI_Request, Call::Message> persistent;

@@ -52,14 +52,14 @@ class Call {
   /// Open MPI gives a buffered send a new handle, if the one before is still under way.
   void start(MPI_Request prepared, MPI_Request started);
   void cancel(MPI_Request request);
-  /// For a request that the program is about to free, whether or not it is complete.
+  /// The program is about to free this request, whether or not it is complete.
   void release(MPI_Request request);
   void forget(MPI_Request request);
   /// If calls on that communicator are not modelled, this one is counted as such.
   bool models(MPI_Comm communicator);
   void collective(const char* operation, MPI_Comm communicator, int root,
                   const std::vector<int64_t>& bytes, const MPI_Request* request = nullptr);
-  /// For each request that the call completed, by the handle that it had before.
+  /// The call has completed the request that had this handle.
   void completed(MPI_Request request, const MPI_Status& status);
   /// `members` has the same group, and may be asked for it while `communicator` is not yet ready.
   void created(MPI_Comm communicator, MPI_Comm members);

@@ -134,7 +134,8 @@ void agree(Call& call, const char* operation, MPI_Comm comm, const MPI_Request* 
   if (comm != MPI_COMM_NULL && call.models(comm)) call.collective(operation, comm, 0, {8}, request);
 }
 
-/// For a call whose last argument is the new communicator, and which all ranks of `comm` make.
+/// This wraps a call whose last argument is the new communicator, and which all ranks of `comm`
+/// make.
 auto creation(const char* operation) {
   return after([operation](Call& call, MPI_Comm comm, auto... rest) {
     MPI_Comm made = *std::get<sizeof...(rest) - 1>(std::tuple(rest...));

@@ -23,7 +23,7 @@ struct Definitions {
   struct Group {
     std::vector<int> members;
     bool is_self = false;
-    bool uses_world_ranks = false;  ///< In its events.
+    bool uses_world_ranks = false;  ///< Its events name ranks as the world does.
   };
 
   double nanoseconds_per_tick = 1;
@@ -32,9 +32,9 @@ struct Definitions {
   std::map<uint32_t, Frame> lines;
   std::map<uint32_t, std::vector<Frame>> stacks;
   std::map<uint32_t, Group> groups;
-  std::map<uint32_t, uint32_t> communicators;  ///< The group of each.
-  std::map<uint64_t, uint64_t> events;         ///< How many each location has.
-  std::vector<uint64_t> ranks;                 ///< The location of each.
+  std::map<uint32_t, uint32_t> communicators;  ///< Each has its group here.
+  std::map<uint64_t, uint64_t> events;         ///< Each location has this many events.
+  std::vector<uint64_t> ranks;                 ///< Each has its location here.
 };
 
 /// Makes a rank's program of its OTF2 events. The methods take the events' own fields.
@@ -43,11 +43,12 @@ class Otf2Rank {
   Otf2Rank(Definitions& known, uint32_t rank, TraceWriter& writer)
       : known_(known), rank_(rank), writer_(writer) {}
 
-  /// Before each event. False if time runs backward, which means that the file is damaged.
+  /// It is called before each event, and returns false if time runs backward, which means that the
+  /// file is damaged.
   bool advanceTo(uint64_t time);
   void finish();
 
-  /// The tracer's own time, in which the program did not compute.
+  /// The tracer has used the time up to `end`, so the program did not compute in it.
   void flushBuffer(uint64_t end) { flush_end_ = end; }
   void switchMeasurement(OTF2_MeasurementMode mode);
   void enter(uint32_t region);
@@ -71,12 +72,12 @@ class Otf2Rank {
  private:
   struct Level {
     int64_t context;
-    std::string call;  ///< Empty unless it is an MPI function.
+    std::string call;  ///< It is empty unless it is an MPI function.
   };
   struct Request {
     int64_t context = 0;
     int64_t number = 0;
-    std::optional<uint64_t> place{};  ///< Of its line, unless it is a send, which is known at once.
+    std::optional<uint64_t> place{};  ///< Its line is here. A send needs no revising.
   };
   struct Communicator {
     int64_t number;
