@@ -66,7 +66,7 @@ recorder-lacks: Makefile
 	$(AM_V_GEN)echo '$(RECORDER_LACKS)' >$@
 
 
-EXTRA_DIST += traces/README.md traces/farm.c traces/heat.c traces/.clang-tidy \
+EXTRA_DIST += traces/README.md traces/cube.c traces/farm.c traces/heat.c traces/.clang-tidy \
   elements/tools/record/.clang-tidy
 nobase_dist_tracing_DATA = \
   traces/farm/rank0.txt \
