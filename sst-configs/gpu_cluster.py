@@ -10,7 +10,13 @@ from orrery.gpu_node.cluster import DRIVER, Training
 config = Config(__doc__)
 gpu_node.add_training_options(config, DRIVER, batch=2048, curve="on")
 cluster = config.section("across nodes")
-cluster.add_argument("--nodes", type=int, default=8, metavar="N", help="Default: 8.")
+cluster.add_argument(
+    "--nodes",
+    type=int,
+    default=8,
+    metavar="N",
+    help="The largest run has this many nodes. Default: 8.",
+)
 cluster.add_argument(
     "--nics",
     type=int,
@@ -45,8 +51,9 @@ if not (options.sample_one_in or options.sample_only or options.marking_routers)
 elif options.nodes == 1:
     options.refuse("2 or more nodes", *settings["monitor"])
 machine.Machine(system, [job], **settings, gpu=node)
-system.headline.append(
-    f"{options.nodes} x {node.caption}: {job.name} on {{gpu_count}} GPUs, "
-    f"{options.scaling} scaling, in packets of {options.packet_size}"
-)
+system.headline += [
+    f"{options.nodes} x {node.caption}: {job.name} on {{gpu_count}} GPU(s), "
+    f"{options.scaling} scaling, in packets of {options.packet_size}",
+    "{unless gpu_out_of_memory}  {gpu_samples_per_s} samples/s, with iterations of {time_s} s",
+]
 system.run()

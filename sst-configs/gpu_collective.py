@@ -34,7 +34,7 @@ else:
     machine.Machine(system, jobs, **machine.params_from(options), gpu=hardware)
 system.headline += [
     f"{options.nodes} x " * (options.nodes > 1)
-    + f"{hardware.caption}: {options.op} of {options.size} on {{gpu_count}} GPUs with "
+    + f"{hardware.caption}: {options.op} of {options.size} on {{gpu_count}} GPU(s) with "
     + options.library,
     "  Time {time_s} s, algorithm bandwidth {algbw_gb_s} GB/s, bus bandwidth {busbw_gb_s} GB/s",
 ]

@@ -17,5 +17,5 @@ options = config.parse()
 system = System(options)
 node = gpu_node.Node(system, gpu_node.machine_from(options, DRIVER))
 node.time_copies(**gpu_node.params_from(options, DRIVER))
-system.headline += [f"{node.title}: copies of {options.size}, from each row to each column"]
+system.headline += [f"{node.title}: copies of {options.size}"]
 system.run()

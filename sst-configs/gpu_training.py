@@ -19,8 +19,9 @@ system = System(options)
 node = gpu_node.Node(system, gpu_node.machine_from(options, DRIVER))
 node.train(layers=layers, **gpu_node.params_from(options, DRIVER))
 system.headline += [
-    f"{node.title}: {options.network or options.layers} on {{gpu_count}} GPUs with "
+    f"{node.title}: {options.network or options.layers} on {{gpu_count}} GPU(s) with "
     f"{options.library}, {options.scaling} scaling",
+    "{unless gpu_out_of_memory}  {gpu_samples_per_s} samples/s, with iterations of {time_s} s",
     "  Intensity {gpu_intensity} activations per parameter, {gpu_intensity_per_gpu} on each GPU",
 ]
 system.run()

@@ -185,23 +185,22 @@ Element describe() {
                           "load_bandwidth", "B/s", "31GB/s",
                           "The thread blocks of one ring load from the GPU's memory at this rate.")
                           .atLeast("1MB/s"),
-                      Param::quantity("store_size", "B", "128B",
-                                      "A kernel puts at most this much in one packet: one word "
-                                      "from each thread of "
-                                      "a warp. Copy engines fill a link's packets.")
+                      Param::quantity(
+                          "store_size", "B", "128B",
+                          "A kernel puts at most this much in one packet: one word from each "
+                          "thread of a warp. Copy engines fill a link's packets.")
                           .atLeast("1B")
                           .atMost("1MiB"),
-                      Param::quantity("in_flight", "B", "256KiB",
-                                      "A transfer may have this much unanswered beyond one chunk. "
-                                      "Below a path's "
-                                      "rate times its round trip, that limits the transfer.")
+                      Param::quantity(
+                          "in_flight", "B", "256KiB",
+                          "A transfer may have this much unanswered beyond one chunk. If that is "
+                          "less than a path's rate times its round trip, it limits the transfer.")
                           .atLeast("128KiB")
                           .atMost("1GiB"),
                       Param::quantity(
                           "chunk_size", "B", "256KiB",
-                          "Transfers are simulated in chunks of this size. Smaller chunks "
-                          "share links more finely, and "
-                          "take longer to simulate.")
+                          "Transfers are simulated in chunks of this size. Smaller chunks share "
+                          "links more finely, and take longer to simulate.")
                           .atLeast("4KiB")
                           .atMost("1GiB")}),
       {{"driver", "It leads to the node, or to whatever else sends the GPU commands.",

@@ -31,7 +31,7 @@ class Gpu final : public Model {
     void serialize(Archive& archive) { archive(command, earliest); }
   };
 
-  /// How long a step takes to load its operands, and the rate that sets this.
+  /// A step takes `time` to load its operands, and `limit` names the rate that sets that time.
   struct Load {
     Time time = 0;
     Limit limit = Limit::LoadBandwidth;
@@ -39,11 +39,11 @@ class Gpu final : public Model {
 
   struct LaneState {
     size_t next = 0;
-    /// Slots that it has still to offer to each sender.
+    /// The lane has still to offer this many slots to each sender.
     uint64_t credits_owed = 0;
     bool busy = false;
     bool has_engine = false;
-    /// The rest describe the step under way.
+    /// The remaining members describe the step that is under way.
     uint32_t transfers = 0;
     Time start = 0;
     Load load;
@@ -54,7 +54,7 @@ class Gpu final : public Model {
   };
 
   struct Stream {
-    /// The first is under way if `running`.
+    /// If `running` is set, the first command of the queue is under way.
     std::deque<Queued> queue;
     bool running = false;
     /// The running copy or collective starts then, or its primitives end.
@@ -76,17 +76,17 @@ class Gpu final : public Model {
     Moment complete;
   };
 
-  /// What has come from one peer on one channel.
+  /// An inbox holds what has come from one peer on one channel.
   struct Inbox {
     uint32_t credits = 0;
     std::deque<Arrival> arrivals;
     void serialize(Archive& archive) { archive(credits, arrivals); }
   };
-  /// They are kept by channel, by the device that sends, and by the rank behind it if that is a
-  /// NIC.
+  /// An inbox's key is its channel, the device that sends and, if that is a NIC, the rank behind
+  /// it.
   using Inboxes = std::map<std::array<uint32_t, 3>, Inbox>;
 
-  /// A wake-up's tag holds a stream above a lane or one of these.
+  /// A wake-up's tag has a stream in its upper half, and a lane or one of these in its lower half.
   enum : uint32_t {
     KernelEnds = UINT32_MAX,
     Opens = UINT32_MAX - 1,
@@ -94,7 +94,7 @@ class Gpu final : public Model {
   };
   static uint64_t tagOf(uint32_t stream, uint32_t lane) { return (uint64_t{stream} << 32U) | lane; }
 
-  // Streams, in gpu.cc.
+  // gpu.cc runs the streams.
   void startCommands();
   void endCommand(Stream& stream);
   void endKernel(const std::optional<Multiprocessors::Ended>& ended);
@@ -102,7 +102,7 @@ class Gpu final : public Model {
   void abort();
   void takePacket(Port port, MessagePtr message);
 
-  // Lanes, in gpu_lanes.cc.
+  // gpu_lanes.cc runs the lanes.
   void openLanes(Stream& stream);
   void takeSignal(Address peer, const Signal& signal, const Moment& complete);
   void startSteps();
@@ -122,14 +122,14 @@ class Gpu final : public Model {
   double load_bandwidth_;
   Time launch_latency_;
 
-  /// The event that is being handled. Whatever it lets start has waited for it last.
+  /// This is the event that is being handled. Any work that it starts has it on its critical path.
   Moment now_;
   Memory memory_;
   Transfers transfers_;
   Multiprocessors multiprocessors_;
   Primitives primitives_;
   std::map<uint32_t, Stream> streams_;
-  /// By command. Credits can come before the command does.
+  /// The key is a command's id. Credits can come before the command does.
   std::map<uint64_t, Inboxes> inboxes_;
   int64_t idle_engines_;
 };

@@ -16,7 +16,7 @@ size_t stagedAmong(const std::vector<Peer>& peers) {
   return std::count_if(peers.begin(), peers.end(), [](const Peer& peer) { return peer.staged(); });
 }
 
-/// False for a step that only waits for a peer to write the result into place.
+/// Returns false for a step that only waits for a peer to write the result into place.
 bool movesData(const Lane& lane, const Step& step) {
   return step.sends || step.contributes || stagedAmong(lane.from) > 0;
 }

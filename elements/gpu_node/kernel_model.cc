@@ -35,6 +35,9 @@ constexpr double kPatch = 4;
 /// It transforms two tensors before its products and one after them, each in a kernel of its own.
 constexpr double kTransforms = 3;
 
+/// Gradients that are scattered are written once as zeros, and then read and written again.
+constexpr double kScatterPasses = 3;
+
 /// FlashAttention has tiles of this many queries.
 constexpr double kQueryTile = 128;
 /// Beside its products, each score costs as much as this many FLOP in fp32, forward and backward.
@@ -48,7 +51,8 @@ constexpr double kNudge = 1e-3;
 
 double ceilOf(double total, double part) { return std::ceil(total / part); }
 
-/// The product that a pass amounts to, with this many values in a window and at each position.
+/// Returns the product that a pass amounts to, for an image of `positions` and a filter that has
+/// `window` values in each channel.
 Gemm productOf(const Convolution& convolution, double positions, double window) {
   const double channels = convolution.channels / convolution.groups;
   const double filters = convolution.filters / convolution.groups;
@@ -81,9 +85,9 @@ std::vector<Param> KernelModel::params() {
       Param::quantity("flop_rate", "FLOP/s", "10.6TFLOP/s",
                       "A GPU's kernels do arithmetic in fp32 at up to this rate.")
           .atLeast("1MFLOP/s"),
-      speedup("fp64", "0.5", "These rates include those of any tensor cores.").atLeast("0.001"),
+      speedup("fp64", "0.5", "That includes any tensor cores.").atLeast("0.001"),
       speedup("tf32", "1", "A GPU without that type computes it as fp32.").atLeast("0.001"),
-      speedup("fp16", "2", "It serves for bf16 too.").atLeast("0.001"),
+      speedup("fp16", "2", "bf16 has the same rate.").atLeast("0.001"),
       speedup("fp8", "0", "With 0, the GPU lacks that type."),
       Param::quantity("memory_bandwidth", "B/s", "522GB/s", "A GPU's memory sustains this rate.")
           .atLeast("1MB/s"),
@@ -104,7 +108,8 @@ std::vector<Param> KernelModel::params() {
           .atMost("1"),
       Param::number(
           "tile_bytes_per_flop", "0.036",
-          "The multiprocessors load and store tiles at this many times flop_rate, in B/s.")
+          "The multiprocessors can load and store this many bytes of their tiles for each FLOP of "
+          "flop_rate.")
           .atLeast("1e-6"),
       Param::quantity(
           "tile_latency", "s", "3.5us",
@@ -225,8 +230,18 @@ double KernelModel::convolved(const Convolution& convolution, const Rates& rates
   const double values = (convolution.images * ((convolution.channels * convolution.input.area()) +
                                                (convolution.filters * convolution.output.area()))) +
                         (convolution.channels * convolution.filters * window / convolution.groups);
-  // The gradient of each input sums over a whole window, even where a stride makes most terms 0.
-  const bool covers_inputs = convolution.pass == Convolution::Pass::Inputs && window > 1;
+  const bool is_of_inputs = convolution.pass == Convolution::Pass::Inputs;
+  if (is_of_inputs && convolution.is_strided) {
+    // With a stride, most terms of an input's sum over its window would be 0. So one kernel clears
+    // the gradients, and a second finds each output's terms and adds them to the inputs that it
+    // saw.
+    Gemm terms = productOf(convolution, convolution.output.area(), 1);
+    terms.n *= window;
+    const double inputs = convolution.images * convolution.channels * convolution.input.area();
+    return rates.latency + tiled(terms, values - inputs, rates) +
+           (kScatterPasses * inputs * rates.value_bytes / rates.memory_bandwidth);
+  }
+  const bool covers_inputs = is_of_inputs && window > 1;
   const double positions = (covers_inputs ? convolution.input : convolution.output).area();
   const double direct_s = tiled(productOf(convolution, positions, window), values, rates);
   // cuDNN has Winograd's algorithm for square windows of 3 and 5, with no stride.
@@ -247,9 +262,10 @@ double KernelModel::attended(const gpu::Attention& attention, const Rates& rates
   // Under a causal mask the tiles differ in length, so they do not run in waves.
   const double tiles =
       std::max(attention.count * ceilOf(attention.queries, kQueryTile), multiprocessors_);
-  const double tensors = attention.is_backward ? 8 : 4;
-  const double bytes =
-      tensors * attention.count * attention.queries * attention.head * rates.value_bytes;
+  // Half of the tensors have a row for each query, and the others have one for each key.
+  const double rows = (attention.is_backward ? 4 : 2) *
+                      (attention.queries + std::max(attention.queries, attention.keys));
+  const double bytes = rows * attention.count * attention.head * rates.value_bytes;
   return rates.latency +
          std::max(tiles * kQueryTile * attention.keys * score_s, bytes / rates.memory_bandwidth);
 }

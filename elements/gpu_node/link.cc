@@ -16,8 +16,8 @@ struct Limits {
   Limit latency;
 };
 
-/// Two wires, one each way. Each sends chunks in the order of arrival. Words of control slip in
-/// between a chunk's packets, so they wait for nothing.
+/// A link has one wire in each direction. Each sends chunks in the order of arrival. Words of
+/// control slip in between a chunk's packets, so they wait for nothing.
 class Link final : public Model {
  public:
   Link(Context& context, const Params& params, Limits limits)
@@ -59,9 +59,10 @@ class Link final : public Model {
  private:
   struct Wire {
     Moment free;
-    /// While both wires send, the share of the other's time that the replies to this one take.
+    /// While both wires send, the replies to this one take this share of the other's time.
     double reply_share = 0;
-    /// Time for which both sent, but this wire was not slowed. A pause as long cancels it.
+    /// Both wires sent for this long without this one being slowed. An equally long pause cancels
+    /// that.
     double overlap_owed_s = 0;
     double data_bytes = 0;
     double header_bytes = 0;
@@ -189,22 +190,22 @@ Element describeNvlink() {
       buildLink<Limit::NvlinkBandwidth, Limit::NvlinkLatency>);
 }
 
-// 16 lanes of 8 GT/s, coded 128b/130b. A packet has 4 bytes of framing, 16 of header and two CRCs
-// of 4. An acknowledgement and a credit of 8 bytes each return. The payload is calibrated on the
-// GX8's copy within a switch.
+// PCIe 3 has 16 lanes of 8 GT/s, coded 128b/130b. A packet has 4 bytes of framing, 16 of header and
+// two CRCs of 4. An acknowledgement and a credit of 8 bytes each return. The payload is calibrated
+// on the GX8's copy within a switch.
 Element describePcie() {
   Element described =
       describe("It models a PCIe link. The defaults are those of 16 lanes of PCIe 3.", "pcie_link",
                {"15.754GB/s", "200ns", "128B", "28B", "16B"}, buildPcieLink);
-  described.params.push_back(
-      Param::choice("part", {"pcie_link", "root_link"}, "pcie_link",
-                    "A run that names its limit calls the link's parameters by this part."));
+  described.params.push_back(Param::choice(
+      "part", {"pcie_link", "root_link"}, "pcie_link",
+      "The table gpu_limits lists this link's parameters under this part of the machine."));
   return described;
 }
 
-// 9.6 GT/s of two bytes, moving cache lines. Intel does not publish the coherence traffic of a
-// device's write, so `header` and `reply` are calibrated on the DGX-1's all-reduce on 8 GPUs,
-// midway between Tallent's rate and Tartan's.
+// QPI makes 9.6 GT/s of two bytes, and moves cache lines. Intel does not publish the coherence
+// traffic of a device's write, so `header` and `reply` are calibrated on the DGX-1's all-reduce on
+// 8 GPUs, midway between Tallent's rate and Tartan's.
 Element describeSocketLink() {
   return describe("It models the link between two sockets. The defaults are those of Intel's QPI.",
                   "socket_link", {"19.2GB/s", "100ns", "64B", "40B", "42B"},

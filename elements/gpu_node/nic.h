@@ -20,12 +20,13 @@ namespace orrery::gpu_node {
 struct Chunk {
   Signal signal;
   Address memory = 0;   ///< The sending NIC reads it there.
-  uint32_t source = 0;  ///< The endpoint of the sending NIC.
-  /// This many slices of the job went the same way before or, for a primitive, left this NIC.
+  uint32_t source = 0;  ///< The sending NIC has this endpoint.
+  /// A lane's slices are numbered for each far NIC, and primitives in the order in which they
+  /// leave.
   uint64_t slice = 0;
   uint64_t bytes = 0;
   Time posted = 0;
-  Moment moment;  ///< It was posted, read, or last seen on its way into the network.
+  Moment moment;  ///< The chunk was then posted, read, or last seen on its way into the network.
 
   // A primitive's chunk went to the network at `sent`, and its last byte was read at `read`.
   Time sent = 0;
@@ -70,8 +71,8 @@ class Nic final : public Model {
     uint32_t job = endpoint::kNoJob;
     std::deque<Chunk> unread;  ///< Each slice has the bytes that are still to be read.
     uint64_t held = 0;         ///< The NIC has asked for these bytes, and not yet sent them.
-    /// Of those, these wait for the network. While there are any, the critical path of a further
-    /// chunk runs through the sending of the earlier ones, which has come to `sending`.
+    /// This many of the held bytes have been read, and wait for the network. While there are any, a
+    /// further chunk queues behind them, so its critical path continues from `sending`.
     uint64_t unsent = 0;
     Moment sending;
     std::map<uint32_t, uint64_t> slices_sent;  ///< This and the next are kept by far endpoint.
@@ -98,7 +99,7 @@ class Nic final : public Model {
   void takeData(const Packet& packet);
   void readAhead();
   void access(Packet::Kind kind, Address memory, const Chunk& chunk, Time late = 0);
-  /// A sample costs the GPUs nothing, since the host's other cores are idle.
+  /// If the monitor samples the chunk, that costs the GPUs nothing, since the host has idle cores.
   void send(Chunk chunk);
   void takeChunk(Chunk& chunk, endpoint::Received& received);
   void noteWritten(const Chunk& chunk);
@@ -128,7 +129,7 @@ class Nic final : public Model {
   Pool<Chunk> chunks_under_way_;
   Traffic traffic_;
   std::map<uint32_t, bool> left_;  ///< Only the keys matter, which are jobs.
-  Moment now_;                     ///< The event that is being handled.
+  Moment now_;                     ///< This is the event that is being handled.
   uint64_t bytes_sent_ = 0;
 };
 

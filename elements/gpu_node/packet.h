@@ -19,15 +19,16 @@ constexpr orrery::Protocol kLinkProtocol{"gpu_link"};
 struct Signal {
   uint64_t command = 0;
   uint32_t channel = 0;
-  /// Free slots in the sender's buffer. With none, the signal says that `piece` is ready.
+  /// The sender's buffer has this many more free slots. With 0, the signal says that `piece` is
+  /// ready.
   uint32_t credits = 0;
   Piece piece;
-  /// A NIC needs the rest, which are as in `Peer` and `Step`.
+  /// Only a NIC needs the next three members, which are as in `Peer` and `Step`.
   gpu::Remote remote;
   Address host = kNobody;
   uint32_t context = 0;
   /// A primitive's output is complete after `kWhole` parts: its first slice, its data and its last
-  /// slice. One signal may stand for several. That of a lane has none.
+  /// slice. One signal may stand for several. A lane's signal has no parts.
   static constexpr uint8_t kWhole = 3;
   uint8_t parts = 0;
   /// The primitive's data has this size, and its thread blocks have handled all of it at
@@ -52,18 +53,18 @@ struct Packet final : MessageOf<Packet> {
   Kind kind = Kind::Signal;
   Address source = kNobody;
   Address destination = kNobody;
-  /// Chosen by whoever starts a transfer, and returned in the answer.
+  /// The device that starts a transfer chooses this number, and the answer returns it.
   uint32_t transfer = 0;
   /// A `Signal` with bytes is the flag of a slice. It takes the slice's time, but no room on a
   /// link.
   uint64_t bytes = 0;
-  /// The data in each packet of the train. A link may cut them smaller.
+  /// Each packet of the train has this much data. A link may cut them smaller.
   uint32_t payload = 0;
-  /// From the first byte to the last.
+  /// The last byte follows the first by this time.
   Time duration = 0;
   /// The first byte really came this much earlier. A NIC learns of a chunk only with its last byte.
   Time late = 0;
-  /// For the kind `Signal`, and for a `Write` that carries its own flag.
+  /// A packet of the kind `Signal` has one, and so does a `Write` that carries its own flag.
   std::optional<Signal> signal;
   /// What delayed the first byte and, if there is a duration, the last. A device that leaves them
   /// empty loses only the naming of the run's limit.
@@ -71,7 +72,7 @@ struct Packet final : MessageOf<Packet> {
   CriticalPath tail_path;
 
   bool carriesData() const { return kind == Kind::Write || kind == Kind::Data; }
-  /// The moments of the first and the last byte, for a packet that arrives `now`.
+  /// These return the moments of the first and the last byte, for a packet that arrives `now`.
   Moment head(Time now) const { return {now, head_path}; }
   Moment tail(Time now) const { return {now + duration, duration > 0 ? tail_path : head_path}; }
   void setMoments(const Moment& first, const Moment& last) {

@@ -26,7 +26,7 @@ class Primitives {
 
     void serialize(Archive& archive) { archive(stream, end, kept, last_ready); }
   };
-  /// The owner of each of its transfers has this bit.
+  /// This bit in a transfer's owner tells the primitives' transfers from those of lanes.
   static constexpr uint64_t kOwner = uint64_t{1} << 63U;
 
   Primitives(const TimeBase& time, Transfers& transfers, double memory_bandwidth)
@@ -42,7 +42,8 @@ class Primitives {
   void serialize(Archive& archive) { archive(runs_, staged_); }
 
  private:
-  /// It has the channel, the device that sends, and the rank behind that if it is a NIC.
+  /// An input's key is its channel, the device that sends and, if that is a NIC, the rank behind
+  /// it.
   using Key = std::array<uint32_t, 3>;
   struct Input {
     uint32_t primitive = 0;

@@ -9,7 +9,7 @@
 namespace orrery::gpu_node {
 namespace {
 
-/// A crossbar that never blocks. Chunks queue at the links.
+/// A switch is a crossbar that never blocks. Chunks queue at the links.
 class Switch : public Model {
  public:
   Switch(Context& context, const Params& params, Limit limit)

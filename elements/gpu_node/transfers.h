@@ -22,9 +22,9 @@ class Transfers {
     Peer peer;
     uint64_t bytes = 0;
     uint32_t payload = 0;
-    /// Returned when the transfer ends, if there is one.
+    /// `answered` returns this tag when the transfer ends.
     std::optional<uint64_t> owner;
-    /// Rides on the last chunk.
+    /// The last chunk carries this signal.
     std::optional<Signal> signal;
     /// A primitive has chunks of its own size. Its thread blocks pace them, and have come to
     /// `paced`.
@@ -67,7 +67,8 @@ class Transfers {
   uint32_t store_payload_;
   std::optional<Port> pcie_;
   std::optional<Port> nvswitch_;
-  /// The GPUs beyond these are reached through the NVSwitch, or else over PCIe.
+  /// It has the port to each GPU by its address. Higher addresses are reached through the NVSwitch,
+  /// or else over PCIe.
   std::vector<std::optional<Port>> direct_;
   Pool<Transfer> transfers_;
   uint32_t generation_ = 0;

@@ -33,10 +33,12 @@ liborrery_models_la_SOURCES += \
   elements/node/mpi_library.h \
   elements/node/nccl.cc \
   elements/node/nccl.h \
+  elements/node/nccl_costs.cc \
   elements/node/nccl_group.cc \
   elements/node/nccl_group.h \
   elements/node/nccl_schedule.cc \
   elements/node/nccl_schedule.h \
+  elements/node/nccl_slices.h \
   elements/node/nccl_tuning.cc \
   elements/node/nccl_tuning.h \
   elements/node/node.cc \

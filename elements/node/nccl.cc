@@ -16,7 +16,7 @@ using Range = GpuCollective::Range;
 /// the first travels, it is busy with the second.
 constexpr uint64_t kSlicesInTurn = 2;
 
-/// The members in the order in which a schedule numbers them, from the root.
+/// A layout lists the members in the order in which a schedule numbers them, from the root.
 struct Layout {
   std::vector<uint32_t> members;
   std::vector<uint32_t> parents;  ///< Only a tree has them.
@@ -50,8 +50,8 @@ Layout growTree(const GpuCollective& collective, const GpuWiring& wiring) {
 struct Turn {
   std::vector<gpu::Peer> from;
   std::vector<gpu::Peer> to;
-  std::optional<uint32_t>
-      owner;  ///< The member whose block it is. With none, it is the whole buffer.
+  /// The block belongs to this member. With no owner, the block is the whole buffer.
+  std::optional<uint32_t> owner;
   bool contributes = true;
   bool keeps = false;
 };
@@ -128,18 +128,21 @@ std::vector<Param> Nccl::params() {
   const std::vector own{
       Param::choice(
           "library", {"nccl1", "nccl2", "nccl2.27"}, "nccl2",
-          "nccl1 has one ring in PCIe order. nccl2 is version 2.3, with all the rings that "
+          "The GPUs run this version of NCCL. nccl1 has one ring in PCIe order. nccl2 is version "
+          "2.3, with all the rings that "
           "NVLink allows. nccl2.27 adds trees across nodes, LL128 and NVLS."),
-      Param::choice("algorithm", {"ring", "tree", "nvls", "auto"}, "",
-                    "NCCL uses this algorithm. With auto, which is the default of nccl2.27, that "
-                    "version chooses for itself. The others take their tree within a node up to "
-                    "tree_limit, and by default always rings."),
+      Param::choice(
+          "algorithm", {"ring", "tree", "nvls", "auto"}, "",
+          "NCCL uses this algorithm. nccl2.27 defaults to auto, and then chooses by its "
+          "cost model. nccl1 and nccl2 default to ring, and with auto they use a tree for sizes up "
+          "to tree_limit. Across nodes those two always use rings."),
       Param::quantity("tree_limit", "B", "8KiB",
-                      "The algorithm auto takes the tree up to this size."),
+                      "With the algorithm auto, nccl1 and nccl2 use a tree up to this size."),
       Param::choice(
           "rings", {"nvlink", "pcie"}, "",
           "NCCL lays as many rings as the NVLinks allow, or one in the order of the PCIe tree. "
-          "That one also serves where the NVLinks allow none. By default the library chooses."),
+          "If the NVLinks allow no ring, it falls back on the PCIe ring. The default is pcie in "
+          "nccl1, and nvlink in later versions."),
       slice("slice", "",
             "A ring moves this much between two flags. By default it is 512KiB in nccl1 and 2MiB "
             "in nccl2."),
@@ -176,9 +179,9 @@ std::vector<Param> Nccl::params() {
           .atLeast("1")
           .atMost("64"),
       slice("network_slice", "1MiB", "A ring across nodes moves this much between two flags."),
-      Param::flag(
-          "gpudirect", "on",
-          "A NIC reads and writes its GPU's memory. With off, the slices wait in the host's."),
+      Param::flag("gpudirect", "on",
+                  "A NIC reads and writes its GPU's memory. With off, the data passes through the "
+                  "host's memory."),
   };
   return own + NcclTuning::params() + NcclSchedule::params();
 }
@@ -215,7 +218,7 @@ Rings Nccl::ringsAcrossNodes(const GpuCollective& collective) {
       const std::vector<uint32_t>& own = members_on[node];
       Gpus gpus;
       for (const uint32_t member : own) gpus.push_back(collective.members[member].gpu);
-      // All take the same ring, so that they also leave by different GPUs.
+      // All NICs' rings pass the node in one order, so that they also leave by different GPUs.
       Gpus order = ringsWithinNode(gpus).rings.front();
       std::rotate(order.begin(), std::find(order.begin(), order.end(), nic * own.size() / nics),
                   order.end());

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-3-Clause
 // Each GPU has a few primitives for each ring or tree, whatever the call's size and the number of
-// GPUs. docs/nccl.md describes the schedules. The sizes of slices are those of NCCL 2.27.3.
+// GPUs. docs/nccl.md describes the schedules.
 
 #include "node/nccl_schedule.h"
 
@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 
+#include "node/nccl_slices.h"
 #include "program/collectives/double_tree.h"
 
 namespace orrery::node {
@@ -15,20 +16,6 @@ namespace {
 
 using gpu::Primitive;
 using Members = NcclGroup::Members;
-using ByProtocol = std::array<double, 3>;
-
-/// LL has a flag in each 8 bytes, and LL128 one of 8 bytes in each 128.
-constexpr ByProtocol kWireBytes{2, 128.0 / 120, 1};
-/// A block passes on this much at a time: a word from each thread, or a slice before its flag.
-constexpr ByProtocol kSlice{4096, 38400, 0x1p19};
-/// A NIC is given this much of a channel at a time. These are the sizes for small calls.
-constexpr ByProtocol kNetworkSlice{0x1p15, 0x1p15, 0x1p19};
-/// In a tree, this share of a block's threads sums on the way up. The rest pass the result down.
-constexpr ByProtocol kReducingThreads{0.7, 0.7, 0.5};
-constexpr double kNvlsSlice = 0x1p16;
-/// A send of up to this size is taken to fit in the buffers of its connection, however many came
-/// before it. So it waits for no receiver.
-constexpr uint64_t kSendBuffer = uint64_t{1} << 20U;
 
 /// The rings and trees have the channels from `kPaths` on.
 enum Channel : uint8_t { kData, kSecondData, kFirstLap, kSecondLap, kEnd, kPaths };
@@ -68,13 +55,14 @@ class NcclSchedule::Writer {
         choice_(choice),
         costs_(figures.costsOf(choice)),
         rate_(costs_.bandwidth * choice.channels),
+        network_slice_(networkSliceOf(group, bytes_, choice)),
         rings_(std::min(group.rings(), choice.channels)) {
     for (uint32_t ring = 0; ring < rings_; ++ring) weight_ += group.weightOf(ring);
   }
 
   std::vector<Primitive> take() { return std::move(primitives_); }
 
-  /// Two GPUs swap halves, once or twice.
+  /// In each turn, each of two GPUs sends half of the buffer to the other.
   void pair(uint32_t turns) {
     const Members peer{1 - member_};
     const double half = bytes_ / 2;
@@ -83,7 +71,7 @@ class NcclSchedule::Writer {
       if (turn > 0) own.after = {last() - 1};
       own.contributes = turn == 0;
       own.latency_s = turnSeconds(peer[0]);
-      send(own, half, secondsToSend(half, peer[0]));
+      send(own, half, std::max(secondsToSend(half, peer[0]), secondsToPost(half, 1, peer[0])));
       add(kData + turn, peer, {}).contributes = turn == 0;
     }
     finishBlock(primitives_.back(), half, 3).keeps = true;
@@ -104,9 +92,13 @@ class NcclSchedule::Writer {
     senders.erase(std::unique(senders.begin(), senders.end()), senders.end());
     for (const auto& [peer, share] : shares) {
       Primitive& own = add(kData, {}, {peer});
-      // The fence of each turn holds up the threads. The other protocols have none.
-      if (choice_.protocol == NcclChoice::Simple) own.latency_s = turns * costs_.hop_s;
-      send(own, share * turns * block, secondsToSend(turns * block, peer));
+      // Only the simple protocol has fences. Each holds up the threads, and with them the NVLink
+      // that they write to. A NIC meanwhile goes on sending the slices that are in its buffer.
+      const double fence_s = choice_.protocol == NcclChoice::Simple ? costs_.hop_s : 0;
+      const uint32_t hidden = isRemote(peer) ? turns - 1 : 0;
+      own.latency_s = (turns - hidden) * fence_s;
+      const double threads_s = secondsToSend(turns * block, peer) + (hidden * fence_s);
+      send(own, share * turns * block, std::max(threads_s, secondsToPost(block, turns, peer)));
     }
     finishBlock(add(kData, senders, {}), block, 3);
     std::vector<uint32_t> awaited{last()};
@@ -138,14 +130,20 @@ class NcclSchedule::Writer {
     }
   }
 
-  /// Each ring's GPUs form a chain in each node, or under NVLS a star. Across nodes, the first of
-  /// each is in two trees.
+  /// For each ring, the GPUs of a node form a chain, or under NVLS a star. The first GPUs of all
+  /// nodes' chains are joined by two binary trees.
   void trees() {
     std::vector<uint32_t> through_switch;
     if (choice_.algorithm == NcclChoice::Nvls) through_switch = {useSwitch()};
-    const uint32_t halves = group_.nodes() > 1 && choice_.channels >= 2 * rings_ ? 2 : 1;
+    const uint32_t halves = treesPerRing();
     for (uint32_t ring = 0; ring < rings_; ++ring) {
       const Range share = shareOf(ring);
+      remote_peers_ = 0;
+      for (uint32_t half = 0; half < halves; ++half) {
+        const auto [parent, children] = branchOf(ring, half);
+        for (const uint32_t peer : parent) remote_peers_ += isRemote(peer) ? 1 : 0;
+        for (const uint32_t peer : children) remote_peers_ += isRemote(peer) ? 1 : 0;
+      }
       for (uint32_t half = 0; half < halves; ++half) {
         const uint64_t skipped = share.bytes * half / halves;
         const Range own{share.offset + skipped, (share.bytes * (half + 1) / halves) - skipped};
@@ -177,6 +175,11 @@ class NcclSchedule::Writer {
 
   uint32_t last() const { return static_cast<uint32_t>(primitives_.size() - 1); }
   bool isRemote(uint32_t peer) const { return group_.nodeOf(peer) != group_.nodeOf(member_); }
+  /// The second tree needs a channel of its own.
+  uint32_t treesPerRing() const {
+    const bool has_trees = choice_.algorithm != NcclChoice::Ring && group_.nodes() > 1;
+    return has_trees && choice_.channels >= 2 * rings_ ? 2 : 1;
+  }
 
   Primitive& add(uint32_t channel, const Members& from, const Members& to) {
     Primitive& primitive = primitives_.emplace_back();
@@ -200,11 +203,20 @@ class NcclSchedule::Writer {
   }
 
   /// LL's buffers for a NIC lie in the host's memory, where the host's thread checks every flag.
-  double secondsToSend(double bytes, uint32_t peer) const {
-    const bool is_through_host = choice_.protocol == NcclChoice::Ll && isRemote(peer);
-    return bytes / (is_through_host
-                        ? std::min(rate_, figures_.ll_network_bandwidth_ * choice_.channels)
-                        : rate_);
+  /// Each NIC has one such thread for all its channels. The `bytes` are divided into `parts` for
+  /// each NIC, which do not need its thread at the same time.
+  double secondsToSend(double bytes, uint32_t peer, uint32_t parts = 1) const {
+    if (choice_.protocol != NcclChoice::Ll || !isRemote(peer)) return bytes / rate_;
+    return bytes / std::min(rate_, figures_.ll_network_bandwidth_ * rings_ * parts);
+  }
+
+  /// The thread of a NIC posts the slices of a ring's `turns` one after another. The NIC itself
+  /// takes the time of the first.
+  double secondsToPost(double block, uint32_t turns, uint32_t peer) const {
+    if (!isRemote(peer)) return 0;
+    const double each = std::max(std::ceil(block / choice_.channels / network_slice_),
+                                 choice_.protocol == NcclChoice::Simple ? 2.0 : 1.0);
+    return ((each * turns * choice_.channels / rings_) - 1) * figures_.post_s_;
   }
 
   double turnSeconds(uint32_t peer) const {
@@ -213,24 +225,26 @@ class NcclSchedule::Writer {
   }
 
   /// Gives the primitive the first slice of `bytes`, on all channels. A NIC must have all of a
-  /// slice before it sends it.
-  void passSlice(Primitive& primitive, double bytes, uint32_t peer) const {
+  /// slice before it sends it. Returns the bytes of those slices.
+  double passSlice(Primitive& primitive, double bytes, uint32_t peer) const {
     const bool is_remote = isRemote(peer);
     const double slices = std::min(bytes, sliceOf(is_remote) * choice_.channels);
     const size_t spread = group_.spreadOn(group_.nodeOf(member_));
     const size_t links = is_remote ? rings_ : std::min<size_t>(rings_, spread);
     const double on_wire = slices * kWireBytes[choice_.protocol] / static_cast<double>(links);
     primitive.slice_bytes = static_cast<uint64_t>(on_wire);
-    primitive.slice_s = secondsToSend(slices, peer);
+    primitive.slice_s = secondsToSend(slices, peer, treesPerRing());
     primitive.latency_s = turnSeconds(peer) + (is_remote ? on_wire / figures_.nic_bandwidth_ : 0);
+    return slices;
   }
 
   double sliceOf(bool is_remote) const {
     if (choice_.algorithm == NcclChoice::Nvls) return kNvlsSlice;
-    if (is_remote) return kNetworkSlice[choice_.protocol];
+    if (is_remote) return network_slice_;
     const bool is_by_threads =
         choice_.algorithm == NcclChoice::Tree && choice_.protocol != NcclChoice::Simple;
-    return kSlice[choice_.protocol] * (is_by_threads ? kReducingThreads[choice_.protocol] : 1);
+    const double threads = is_by_threads ? kReducingThreads[choice_.protocol] : 1;
+    return std::min(kSlice[choice_.protocol] * threads, network_slice_);
   }
 
   Range shareOf(uint32_t own) const {
@@ -242,8 +256,8 @@ class NcclSchedule::Writer {
     return {startOf(own), startOf(own + 1) - startOf(own)};
   }
 
-  /// A flag makes `hops` along the first ring, and ends at its last GPU. The first hop also takes
-  /// the time of `more` hops that follow elsewhere. Returns whether the last primitive is that end.
+  /// A flag makes `hops` along the first ring, and ends at its last GPU. `endTogether` stands for
+  /// `more` hops, whose time the flag's first hop takes. Returns whether the flag ends at this GPU.
   bool followBlock(uint32_t hops, uint32_t more, double block) {
     const uint32_t size = group_.size();
     const uint32_t next = group_.next(0, member_);
@@ -341,11 +355,16 @@ class NcclSchedule::Writer {
     const bool is_nvls = choice_.algorithm == NcclChoice::Nvls;
     if (to.empty() || (is_nvls && !isRemote(to[0]))) return own;
     own.latency_s = turnSeconds(to[0]);
-    if (own.is_pipelined) passSlice(own, bytes_, to[0]);
+    // The flag that follows the data takes the time of the last slice.
+    const double rest = bytes_ - (own.is_pipelined ? passSlice(own, bytes_, to[0]) : 0);
     const bool is_split = own.is_pipelined && choice_.algorithm == NcclChoice::Tree;
     const double passes = is_split ? 1 / kReducingThreads[choice_.protocol] : 1;
-    send(own, static_cast<double>(range.bytes),
-         is_nvls ? 0 : secondsToSend(passes * bytes_, to[0]));
+    const double busy_s =
+        secondsToSend(passes * rest, to[0], own.is_pipelined ? 1 : treesPerRing());
+    // The thread of a NIC posts the slices for all of its peers, in both trees.
+    const double slices = rest / rings_ / treesPerRing() / sliceOf(true) * remote_peers_;
+    const double posting_s = own.is_pipelined && isRemote(to[0]) ? slices * figures_.post_s_ : 0;
+    send(own, static_cast<double>(range.bytes), std::max(is_nvls ? 0 : busy_s, posting_s));
     return own;
   }
 
@@ -357,69 +376,12 @@ class NcclSchedule::Writer {
   const NcclChoice& choice_;
   Costs costs_;
   double rate_;
+  double network_slice_;
   uint32_t rings_;  ///< A small call has too few channels to use all the rings.
   double weight_ = 0;
+  uint32_t remote_peers_ = 1;  ///< In the ring that is being written, this GPU has so many.
   std::vector<Primitive> primitives_;
 };
-
-// The defaults are round figures, near those by which NCCL chooses. Each GPU's are calibrated.
-std::vector<Param> NcclSchedule::params() {
-  const auto time = [](const std::string& name, const char* fallback, const std::string& help) {
-    return Param::quantity(name, "s", fallback, help).atMost("1s");
-  };
-  const auto rate = [](const std::string& name, const char* fallback, const std::string& help) {
-    return Param::quantity(name, "B/s", fallback, help).atLeast("1MB/s");
-  };
-  const auto protocol = [&](const std::string& name, const std::string& title, const char* kernel,
-                            const char* hop, const char* bandwidth) {
-    return std::vector{
-        time(name + "_latency", kernel,
-             "A kernel takes this long to start and to end, with " + title + "."),
-        time(name + "_hop_latency", hop,
-             "A GPU takes this long to pass on a slice, beside the time for its bytes, with " +
-                 title + "."),
-        rate(name + "_bandwidth", bandwidth,
-             "One channel handles data at this rate, with " + title + ".")};
-  };
-  return protocol("ll", "LL", "7us", "0.2us", "4GB/s") +
-         protocol("ll128", "LL128", "14us", "1us", "12GB/s") +
-         protocol("simple", "the simple protocol", "20us", "3us", "20GB/s") +
-         std::vector{
-             time("nvls_latency", "25us",
-                  "A kernel takes this long to start and to end, with NVLS."),
-             rate("nvls_bandwidth", "20GB/s", "One channel handles data at this rate, with NVLS."),
-             time("send_latency", "12us",
-                  "A kernel that sends or receives over 16 KiB takes this long to start and to "
-                  "end."),
-             time("flush_latency", "4us",
-                  "The simple protocol takes this long to make sure that a NIC's data is in the "
-                  "GPU."),
-             rate("ll_network_bandwidth", "2GB/s",
-                  "One channel hands data to a NIC at this rate, with LL.")};
-}
-
-NcclSchedule::NcclSchedule(const Params& params, double nic_bandwidth)
-    : protocols_(),
-      nvls_s_(params.number("nvls_latency")),
-      nvls_bandwidth_(params.number("nvls_bandwidth")),
-      send_s_(params.number("send_latency")),
-      flush_s_(params.number("flush_latency")),
-      ll_network_bandwidth_(params.number("ll_network_bandwidth")),
-      nic_bandwidth_(nic_bandwidth) {
-  for (size_t protocol = 0; protocol < protocols_.size(); ++protocol) {
-    const std::string name(NcclChoice::kProtocols[protocol]);
-    protocols_[protocol] = {params.number(name + "_latency"), params.number(name + "_hop_latency"),
-                            params.number(name + "_bandwidth")};
-  }
-}
-
-NcclSchedule::Costs NcclSchedule::costsOf(const NcclChoice& choice) const {
-  Costs costs = protocols_[choice.protocol];
-  if (choice.algorithm == NcclChoice::Nvls) return {nvls_s_, costs.hop_s, nvls_bandwidth_};
-  if (choice.algorithm == NcclChoice::Direct && choice.protocol == NcclChoice::Simple)
-    costs.kernel_s = send_s_;
-  return costs;
-}
 
 gpu::Command NcclSchedule::collective(const NcclGroup& group, uint32_t member,
                                       const std::string& name, uint64_t bytes, uint32_t root,

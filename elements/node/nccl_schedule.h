@@ -12,7 +12,7 @@ namespace orrery::node {
 /// a member of the group.
 class NcclSchedule {
  public:
-  /// What the thread blocks of one protocol cost.
+  /// These are the costs of one protocol: for a kernel, for a hop, and the rate of one channel.
   struct Costs {
     double kernel_s = 0;
     double hop_s = 0;
@@ -25,7 +25,7 @@ class NcclSchedule {
   /// `bytes` is the whole buffer.
   gpu::Command collective(const NcclGroup& group, uint32_t member, const std::string& name,
                           uint64_t bytes, uint32_t root, const NcclChoice& choice) const;
-  /// One end of a message between two GPUs.
+  /// Returns the command for one end of a message between two GPUs.
   gpu::Command message(uint32_t peer, bool sends, uint64_t bytes, const NcclChoice& choice) const;
 
  private:
@@ -38,6 +38,7 @@ class NcclSchedule {
   double nvls_bandwidth_;
   double send_s_;
   double flush_s_;
+  double post_s_;
   double ll_network_bandwidth_;
   double nic_bandwidth_;
 };

@@ -13,7 +13,7 @@ namespace {
 using Algorithm = NcclChoice::Algorithm;
 using Protocol = NcclChoice::Protocol;
 using ByProtocol = std::array<double, 3>;
-/// It has a figure for one node, for two, and for more.
+/// The three figures hold for one node, for two nodes, and for more.
 using ByNodes = std::array<double, 3>;
 
 constexpr double kUs = 1e-6;
@@ -29,22 +29,25 @@ struct Latencies {
 constexpr Latencies kTree{{6.8, 14, 8.4}, {0.6, 1.25, 4}, {1, 1.9, 4}, {5, 8.5, 14}};
 constexpr Latencies kRing{{6.6, 14, 8.4}, {0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}};
 constexpr double kNvlsUs = 25;
-/// Across nodes, no hop of a ring takes less than the host needs to post a message.
-constexpr ByProtocol kPostingUs{1, 1, 3};
+/// Across nodes, no hop of a ring takes less than the host needs to post this many messages.
+constexpr ByProtocol kPostings{1, 1, 3};
 
-/// These are in GB/s: the limit of LL in one node, and then the limits of one channel.
+/// Across nodes, `posting_us` and `ll` depend on the maker of the hosts. Ampere has the figures of
+/// AMD's, which a DGX A100 has, and the others have the figures of all other makers.
 struct Architecture {
   std::string_view name;
-  double ll;
+  double posting_us;
+  /// These four are in GB/s. The first limits a call in LL, and the others limit one channel.
+  ByNodes ll;
   double ring_ll128;
   ByNodes tree_ll128;
   ByNodes tree;
   double ring_plateau;  ///< The latency of a simple ring across nodes counts this many times.
 };
 constexpr std::array<Architecture, 3> kArchitectures{
-    {{"volta", 39, 20, {20, 20, 20}, {26.5, 18.5, 10}, 1.9},
-     {"ampere", 87.7, 20, {20, 20, 20}, {24, 23.6, 17.8}, 1.4},
-     {"hopper", 141, 36.7, {36.7, 36.7, 29}, {38.7, 41.4, 36}, 1.4}}};
+    {{"volta", 1, {39, 39, 20.4}, 20, {20, 20, 20}, {26.5, 18.5, 10}, 1.9},
+     {"ampere", 2, {87.7, 22.5, 19}, 20, {20, 20, 20}, {24, 23.6, 17.8}, 1.4},
+     {"hopper", 1, {141, 39, 20.4}, 36.7, {36.7, 36.7, 29}, {38.7, 41.4, 36}, 1.4}}};
 constexpr double kNvlinkGb = 20;
 constexpr double kPcieGb = 12;
 constexpr double kMostNvlsChannelGb = 60;
@@ -58,7 +61,7 @@ constexpr std::array<std::array<uint8_t, 23>, 3> kTreeTenths{
 /// A call gets one channel for this many of its bytes. A ring in LL needs that many for each rank.
 constexpr ByProtocol kChannelBytes{4096, 5120, 32768};
 constexpr uint32_t kNvlsChannels = 16;
-/// A send of up to this size uses LL.
+/// Within a node, a send of up to this size uses LL. Between nodes NCCL has no buffers for that.
 constexpr uint64_t kMostLlSend = 16384;
 
 size_t byNodes(const NcclGroup& group) { return std::min<size_t>(group.nodes() - 1, 2); }
@@ -81,10 +84,13 @@ std::vector<Param> NcclTuning::params() {
   return {Param::choice("protocol", {"auto", "ll", "ll128", "simple"}, "auto",
                         "NCCL 2.27 uses this protocol, or with auto the one that it expects to be "
                         "fastest."),
-          Param::choice("architecture", {"volta", "ampere", "hopper"}, "volta",
-                        "NCCL 2.27 chooses by its figures for this kind of GPU."),
+          Param::choice(
+              "architecture", {"volta", "ampere", "hopper"}, "volta",
+              "NCCL 2.27 chooses its algorithm and protocol with the constants that it has for "
+              "this kind of GPU."),
           Param::integer("channels", "12",
-                         "A call has at most this many channels. Each takes one multiprocessor.")
+                         "A call of NCCL has at most this many channels, each of which takes one "
+                         "multiprocessor.")
               .atLeast("1")
               .atMost("64"),
           Param::flag("nvls", "off", "The NVSwitch can sum and multicast, so NCCL may use NVLS."),
@@ -106,7 +112,7 @@ NcclTuning::NcclTuning(const Params& params, double nic_bandwidth)
       has_ll128_across_nodes_(params.flag("ll128_across_nodes")),
       nic_bandwidth_(nic_bandwidth) {}
 
-/// What the user has chosen is used wherever it can run. Only all-reduce has several algorithms.
+/// The user's algorithm holds only for all-reduce, since the other collectives have only rings.
 bool NcclTuning::allows(const Call& call, Algorithm algorithm, Protocol protocol) const {
   const NcclGroup& group = call.group;
   if (call.name != "allreduce"
@@ -156,7 +162,8 @@ NcclChoice NcclTuning::chooseDirect(uint64_t bytes, uint32_t peers, bool crosses
   const double most = crosses_nodes ? std::min(channels_per_nic_, channels_) : channels_;
   const double channels = std::min<double>(peers * std::clamp(each, 1.0, most), channels_);
   const double rate = crosses_nodes ? nic_bandwidth_ : channels * kPcieGb * kGb;
-  return {NcclChoice::Direct, bytes <= kMostLlSend ? NcclChoice::Ll : NcclChoice::Simple,
+  const bool is_ll = bytes <= kMostLlSend && !crosses_nodes;
+  return {NcclChoice::Direct, is_ll ? NcclChoice::Ll : NcclChoice::Simple,
           static_cast<uint32_t>(channels),
           (kRing.base[NcclChoice::Simple] * kUs) + (peers * static_cast<double>(bytes) / rate)};
 }
@@ -166,9 +173,8 @@ double NcclTuning::ringBandwidth(const NcclGroup& group) const {
   return group.nodes() == 1 ? within : std::min(within, group.rings() * nic_bandwidth_);
 }
 
-/// Across nodes the limit depends on the hosts' maker. This is that of AMD's.
 double NcclTuning::llLimit(const NcclGroup& group) const {
-  return kGb * ByNodes{kArchitectures[architecture_].ll, 22.5, 19}[byNodes(group)];
+  return kGb * kArchitectures[architecture_].ll[byNodes(group)];
 }
 
 double NcclTuning::ringSeconds(const Call& call, Protocol protocol) const {
@@ -185,7 +191,7 @@ double NcclTuning::ringSeconds(const Call& call, Protocol protocol) const {
     return ((kRing.base[protocol] + hop) * kUs) + (call.bytes / bandwidth);
   }
   const double laps = call.name == "allreduce" ? 2 : 1;
-  if (group.nodes() > 1) hop = std::max(hop, kPostingUs[protocol]);
+  if (group.nodes() > 1) hop = std::max(hop, kPostings[protocol] * gpu.posting_us);
   const double across = (group.size() == group.nodes() ? kTree : kRing).network[protocol];
   double latency = kRing.base[protocol] + (laps * (group.size() - group.nodes()) * hop) +
                    (laps * (group.nodes() - 1) * across);

@@ -9,8 +9,8 @@
 namespace orrery::node {
 namespace {
 
-// Both problems are NP-hard. These keep the worst search to a fraction of a second, and hold all
-// the rings of 9 fully linked GPUs.
+// Both problems are NP-hard. These limits keep the worst search to a fraction of a second, and hold
+// all the rings of 9 fully linked GPUs.
 constexpr size_t kMostCandidates = 50'000;
 constexpr int64_t kMostWork = 30'000'000;
 
@@ -42,16 +42,16 @@ class Search {
   }
 
  private:
-  /// The sender's place in `gpus_` times their number, plus the receiver's.
+  /// An arc is the sender's place in `gpus_` times their number, plus the receiver's place.
   using Arc = size_t;
   using Ring = std::vector<Arc>;
-  /// Places in `candidates_`.
+  /// Choices are places in `candidates_`.
   using Choices = std::vector<uint32_t>;
 
   struct Bottleneck {
     /// No more rings than this can be added.
     size_t room = SIZE_MAX;
-    /// Of the arcs that set that bound, the one in the fewest rings.
+    /// Among the arcs that set that bound, this one is in the fewest rings.
     Arc arc = 0;
   };
 
@@ -129,7 +129,7 @@ class Search {
 
   const Gpus& gpus_;
   size_t count_;
-  /// For each arc, the links that no taken ring uses.
+  /// Each arc has this many links that no taken ring uses.
   std::vector<uint32_t> free_;
   std::vector<Ring> candidates_;
   Choices taken_;

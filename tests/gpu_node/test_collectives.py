@@ -244,6 +244,7 @@ def test_one_gpu_copies_to_itself():
         ("copy --destination 8", "destination is '8', but must be host or a GPU from 0 to 7"),
         ("copy --source host --destination host", "one must be a GPU"),
         ("training --batch 7", "batch is 7, but each of 8 GPUs needs a sample"),
+        ("training --gpus 2 --set gpu_node.slow_gpus=5", "the run does not use that GPU"),
         ("training --network resnet51", "resnet/X"),
     ],
 )

@@ -66,6 +66,17 @@ def test_winograd_needs_a_quarter_of_the_multiplications_but_takes_no_stride():
         assert seconds(shape.kernel(10), **IDEAL) == pytest.approx(share * direct, rel=0.01)
 
 
+def test_the_gradient_of_a_strided_convolution_skips_the_terms_that_are_zero():
+    shape = Convolution(2, 64, 64, 64, 4, 4, 32, 32, stride=2)
+    forward = 2 * 10 * 32 * 32 * 16 * 2 * 64 / 1e12
+    assert seconds(shape.kernel(10, "inputs"), **IDEAL) == pytest.approx(forward, rel=0.01)
+
+
+def test_attention_of_one_query_reads_all_its_keys_and_values():
+    taken = seconds(attention(4096, 1, 8192, 128, version=3), "h100")
+    assert taken == pytest.approx(2 * 4096 * 8192 * 128 * 2 / 2730e9, rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("kernel", "words"),
     [

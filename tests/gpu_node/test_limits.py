@@ -91,6 +91,8 @@ def test_the_rings_of_a_quad_use_all_three_links():
         ("collective --size 1KiB --slice 64KiB", "an all-reduce"),
         ("collective --library nccl1 --low-latency-slice 8KiB", "a collective of up to"),
         ("collective --gpus 1 --library nccl1", "2 or more GPUs"),
+        ("collective --nodes 2 --algorithm tree", "a collective among 2 or more GPUs of one node"),
+        ("collective --nodes 2 --slice 64KiB", "a collective among 2 or more GPUs of one node"),
         ("copy --relay-size 1MiB", "a copy that takes the route relay"),
         ("copy --node gx8 --staging-size 2MiB", "a copy between two GPUs that goes through"),
         ("copy --gpus 4 --route relay", "a copy between two GPUs that can take it"),

@@ -154,6 +154,45 @@ def test_every_collective_leaves_the_right_values(machine, nodes, gpus):
         assert run.metrics["gpu_wrong_bytes"] == 0
 
 
+@pytest.mark.parametrize("channels_per_nic", [1, 4])
+def test_the_channels_of_a_nic_share_its_thread_in_ll(channels_per_nic):
+    slow = "nccl.ll_network_bandwidth=0.1GB/s"
+    options = {"algorithm": "ring", "protocol": "ll", "network_rings": channels_per_nic}
+    run = collective(nodes=2, gpus=2, size="64MiB", set=slow, **options)
+    assert run.metrics["busbw_gb_s"] == pytest.approx(2 * 0.1, rel=0.02)
+
+
+@pytest.mark.parametrize(("nodes", "sends"), [(2, 1), (8, 2)])
+def test_a_tree_waits_for_the_host_to_post_its_small_slices(nodes, sends):
+    """Each of 8 NICs sends its share of the buffer that many times, in slices of 18,000 B."""
+    options = {"nodes": nodes, "size": "3MiB", "algorithm": "tree", "protocol": "ll128"}
+    slow, slower = (
+        collective(**options, set=f"nccl.post_time={time}ms").metrics["time_s"] for time in (1, 2)
+    )
+    after_the_first = (3 * 2**20 - 16 * 18000) / 8 / 18000
+    assert slower - slow == pytest.approx(sends * after_the_first * 1e-3, rel=0.01)
+
+
+def test_a_nic_goes_on_sending_during_the_fences_of_a_ring():
+    options = {"nodes": 4, "gpus": 1, "size": "1GiB", "algorithm": "ring", "protocol": "simple"}
+    quick, slow = (
+        collective(**options, set=f"nccl.simple_hop_latency={time}us").metrics["time_s"]
+        for time in (100, 200)
+    )
+    assert slow - quick == pytest.approx(100e-6, rel=0.01)
+
+
+def test_only_a_small_send_within_a_node_uses_ll():
+    assert choices(collective(op="sendrecv", size="1KiB")) == [("direct", "ll")]
+    assert choices(collective(op="sendrecv", size="1KiB", nodes=2, gpus=1)) == [("direct", "simple")]
+
+
+def test_a_broadcast_over_one_hop_handles_its_bytes_once():
+    slow = "nccl.simple_bandwidth=0.01GB/s"
+    run = collective(op="broadcast", gpus=2, size="24MiB", protocol="simple", set=slow)
+    assert run.metrics["time_s"] == pytest.approx(2**20 / 0.01e9, rel=0.01)
+
+
 def test_data_through_the_host_is_slower():
     direct, staged = (
         collective(nodes=2, size="256MiB", gpudirect=flag).metrics["time_s"]

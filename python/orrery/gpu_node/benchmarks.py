@@ -15,6 +15,7 @@ from orrery.params import WORKLOADS, Declaration, Param, param
 from orrery.program.trace import NO_PARENT, Context, Trace
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.units import readable_time
 
 COPIES = "gpu_copy_test"
 _HOST = -1
@@ -25,13 +26,30 @@ def _copy_params() -> list[Param]:
     return [
         param("size", "B", "64MiB", "A copy has this size.", "1B 1TiB"),
         param(
-            "min_size", "B", "", "For one pair, the sizes start here and double up to size.", "1B"
+            "min_size",
+            "B",
+            "",
+            "The sizes of the copies from source to destination start here, and double up to size.",
+            "1B",
         ),
-        param("source", "text", "", "That pair starts at this GPU or host, or else the first GPU."),
         param(
-            "destination", "text", "", "That pair ends at this GPU or host, or else the next GPU."
+            "source",
+            "text",
+            "",
+            "The copies start at this GPU, or at host. Default: the first GPU.",
         ),
-        param("matrix", "flag", "on", "The run also times every other pair, one after another."),
+        param(
+            "destination",
+            "text",
+            "",
+            "The copies end at this GPU, or at host. Default: the next GPU.",
+        ),
+        param(
+            "matrix",
+            "flag",
+            "on",
+            "The run also times a copy between every pair of GPUs, and to and from the host.",
+        ),
         param("both_ways", "flag", "off", "Copies go both ways at once, and both count."),
         *(cuda[name] for name in ("route", "staging_size", "relay_size")),
         *gpu.choice_params(),
@@ -43,14 +61,18 @@ WORKLOADS[COPIES] = Declaration(
     _copy_params,
     [
         ("time_s", "s", "The largest copy from source to destination takes this long."),
-        ("gpu_copy_gb_s", "GB/s", "That copy has this bandwidth."),
+        (
+            "gpu_copy_gb_s",
+            "GB/s",
+            "The largest copy from source to destination has this bandwidth.",
+        ),
         gpu.GPU_COUNT,
     ],
 )
 
 
 class SizedBenchmark:
-    """Each kind has a ``plan``, a ``Work`` for each job, and a function that summarizes them."""
+    """A benchmark that times one job for each size, from min_size up to size."""
 
     def __init__(self, name: str, node: NodeType, given: Values) -> None:
         self.node, self.given = node, given
@@ -184,10 +206,15 @@ def summarize_copies(
             matrix[source] = matrix.get(source, f"{source:>6}") + f" {rate:7.2f}"
         else:
             lines.append(f"{size:12} {time * 1e6:11.1f} {rate:7.2f}")
+    summary.notes += [
+        f"  From {source} to {to}, by {path}: {rate:.2f} GB/s, in {readable_time(time)}",
+        gpu.limit_line(summary, jobs[-1]),
+    ]
+    if len(lines) > 1:
+        summary.notes += ["    size (B)   time (µs)    GB/s", *lines]
     if matrix:
+        summary.notes.append("  From each row to each column:")
         summary.notes += ["  GB/s" + "".join(f"{end:>8}" for end in matrix), *matrix.values()]
-    summary.notes += [f"  From {source} to {to}, by {path}:", "    size (B)   time (us)    GB/s"]
-    summary.notes += [*lines, gpu.limit_line(summary, jobs[-1])]
     summary.keep_max("time_s", time)
     summary.keep_min("gpu_copy_gb_s", rate)
     summary.add("gpu_count", gpus)

@@ -32,7 +32,13 @@ WORKLOADS[DRIVER] = Declaration(
     "The job Training runs data-parallel training across nodes, which must all be alike.",
     lambda: [
         *training_params(),
-        param("iterations", "integer", "1", "The figures are the mean of this many.", "1 1e6"),
+        param(
+            "iterations",
+            "integer",
+            "1",
+            "The results are the mean of this many iterations.",
+            "1 1e6",
+        ),
         param("curve", "flag", "off", "The job also runs alone on 1, 2, 4 and more of its nodes."),
         param("print_table", "flag", "off", "The run prints a line for each number of nodes."),
         *gpu.nccl_params(across_nodes=True),
@@ -44,13 +50,13 @@ WORKLOADS[DRIVER] = Declaration(
         (
             "gpu_network_share",
             "share",
-            "That ring runs, and no kernel does, for this share of the time.",
+            "For this share of the time, a ring across the nodes runs and no kernel does.",
         ),
         (
             "gpu_network_limit_nodes",
             "nodes",
-            "With curve, gpu_network_share exceeds the share of kernels from this many nodes, or "
-            "never if it is 0.",
+            "With curve, the ring across nodes takes longer than the kernels from this many nodes "
+            "on. It is 0 if that never happens.",
         ),
     ],
 )
@@ -63,13 +69,13 @@ class Training(Job):
     docs/reference/gpu_node.md lists the ``params``, under gpu_cluster_trainer.
     """
 
-    #: It is a name that ``network_named`` knows, or layers of your own.
+    #: The network is a name that ``network_named`` knows, or layers of your own.
     network: str | Sequence[Layer] = "alexnet"
     nodes: int = 2
     #: The job uses this many NICs of each node. By default it uses all that the machine gives.
     nics: int | None = None
     iterations: int = 1
-    #: It is nccl1, nccl2 or nccl2.27. By default the job has the machine's.
+    #: The library is nccl1, nccl2 or nccl2.27. By default the job has the machine's.
     library: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     node_kind: str | None = "gpu"

@@ -36,12 +36,12 @@ _FLOAT_BYTES = 4
 
 def _params() -> list[Param]:
     whole = (
-        "The whole buffer has this size: the result of all-gather, the input of reduce-scatter and "
-        "of all-to-all."
+        "The whole buffer has this size. That is the result of an all-gather, and the input of a "
+        "reduce-scatter or an all-to-all."
     )
     threads = (
         "With nccl2.27, each GPU has a process that makes its calls, or each node has one, as with "
-        "the option -g of nccl-tests. By default it is the machine's."
+        "the option -g of nccl-tests. Default: as the machine file says."
     )
     return [
         param("op", list(OPERATIONS), "allreduce", "The run times this collective."),
@@ -79,7 +79,7 @@ WORKLOADS[COLLECTIVES] = Declaration(
 
 
 class Collectives(SizedBenchmark):
-    """It runs on the same GPUs of each of some ``nodes``. ``sizes`` replace those of ``given``."""
+    """The benchmark uses the same GPUs on each node. Any ``sizes`` replace those of ``given``."""
 
     def __init__(
         self, node: NodeType, given: Values, nodes: int = 1, sizes: Sequence[int] = ()
@@ -135,7 +135,8 @@ class Collectives(SizedBenchmark):
         return works
 
     def timing(self) -> dict[str, float]:
-        """A loop hides this much of a job's time, and one of its rounds takes at least so long."""
+        """The loop of nccl-tests hides ``hidden_s`` of a job's time, and a call in that loop takes
+        at least ``least_s``."""
         if not self._is_looped:
             return {"hidden_s": 0, "least_s": 0}
         calls = len(self.gpus) if self._library["host_thread"] == "node" else 1

@@ -66,15 +66,17 @@ def add_hardware_options(parser: Parser) -> None:
         "--nvlink",
         choices=["on", "off"],
         default="on",
-        help="off leaves the NVLinks out, to show what they are worth.",
+        help="With off, the node has no NVLinks, which shows what they are worth.",
     )
     parser.add_parameters("gpu", _GPU_OPTIONS, title, **dict.fromkeys(_GPU_OPTIONS))
     parser.add_parameters("node", ["call_time"], title, call_time=None)
     hardware.add_argument(
-        "--nvlink-bandwidth", metavar="RATE", help="One NVLink carries this each way."
+        "--nvlink-bandwidth",
+        metavar="RATE",
+        help="One NVLink has this bandwidth in each direction.",
     )
     hardware.add_argument(
-        "--pcie-bandwidth", metavar="RATE", help="A PCIe link carries this each way."
+        "--pcie-bandwidth", metavar="RATE", help="A PCIe link has this bandwidth in each direction."
     )
 
 

@@ -16,19 +16,19 @@ Parts = Mapping[str, Mapping[str, object]]
 
 
 def has_primitives(nccl: Mapping[str, object]) -> bool:
-    """Whether the library with these parameters costs as much to simulate for any size."""
+    """Whether these parameters choose NCCL 2.27, which runs as primitives and not in slices."""
     return str(nccl.get("library")).lower() == "nccl2.27"
 
 
 @dataclass(frozen=True)
 class Wiring:
-    #: For each GPU: its socket, then the number of each PCIe switch on the way down to it.
+    #: A GPU's path has its socket, and then the number of each PCIe switch on the way down to it.
     pcie_paths: tuple[tuple[int, ...], ...]
-    #: The number of links between two GPUs, the lower first.
+    #: This many links join each pair of GPUs. A pair has its lower GPU first.
     nvlinks: Mapping[tuple[int, int], int] = field(default_factory=dict)
-    #: From each GPU to an NVSwitch.
+    #: Each GPU has this many links to an NVSwitch.
     nvswitch_links: int = 0
-    #: For a GPU of which some of those links are down, how many are.
+    #: This many of a GPU's links to the NVSwitch are down.
     links_down: Mapping[int, int] = field(default_factory=dict)
     #: Each NIC shares the PCIe switch of one of these GPUs. With none, the machine chooses.
     nic_gpus: tuple[int, ...] = ()
@@ -39,7 +39,7 @@ class Wiring:
 
     @property
     def most_nvlinks(self) -> int:
-        """Of any one GPU."""
+        """The number of NVLinks of the GPU that has the most."""
         return max(
             self.links_to_switch(gpu) + sum(n for pair, n in self.nvlinks.items() if gpu in pair)
             for gpu in range(self.gpus)
@@ -79,9 +79,9 @@ class Machine:
     parts: Parts = field(default_factory=dict)
     #: Whether such hardware has been compared with measurements.
     validated: bool = False
-    #: What was assumed in making it, which every run on it repeats.
+    #: These say what was assumed about the node. Every run on it prints them.
     warnings: tuple[str, ...] = ()
-    #: It is the key of its GPU in ``GPU_MODELS``, if it has one of those.
+    #: The node's GPUs have this key in ``GPU_MODELS``, if they are of such a model.
     model: str | None = None
     #: These are the parameters of the NCCL that usually runs on such GPUs.
     nccl: Mapping[str, object] = field(default_factory=dict)
@@ -104,7 +104,7 @@ class Machine:
         return {**inherited, **self.parts.get(part, {})}
 
     def changed(self, **parts: Mapping[str, object]) -> "Machine":
-        """For example, ``changed(nvlink={"bandwidth": "25GB/s"})``."""
+        """A copy with other parameters, as in ``changed(nvlink={"bandwidth": "25GB/s"})``."""
         for part in parts:
             if needs := self.wiring.lacks(part):
                 raise no_effect(part, needs)

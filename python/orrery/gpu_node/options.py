@@ -27,8 +27,7 @@ from orrery.options import Options
 
 _LIBRARY_OPTIONS = (
     "library algorithm protocol tree_limit rings slice broadcast_slice reduce_slice slots "
-    "setup_latency "
-    "step_latency low_latency_limit low_latency_slice low_latency_bandwidth"
+    "setup_latency step_latency low_latency_limit low_latency_slice low_latency_bandwidth"
 )
 _OF_FAULTS = {"slow_gpus", "slow_factor"}
 _TRAINING_OPTIONS = (
@@ -58,7 +57,7 @@ def add_options(parser: Parser) -> None:
         "--gpu-model",
         type=str.lower,
         choices=GPU_MODELS,
-        help="A topology has these GPUs. Default: the oldest with enough NVLinks.",
+        help="The GPUs of --topology are of this model. Default: the oldest with enough NVLinks.",
     )
     parser.add_parameters("gpu_trainer", ["gpus", "devices"], "the node")
     add_hardware_options(parser)

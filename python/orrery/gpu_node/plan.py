@@ -22,6 +22,7 @@ _ACROSS_NODES = (
     "gpudirect",
     "ll128_across_nodes",
     "flush_latency",
+    "post_time",
     "ll_network_bandwidth",
 )
 #: NCCL 1 and 2.3 move slices, and only they have these parameters.
@@ -38,6 +39,11 @@ _OF_SLICES = [
     "low_latency_bandwidth",
     "network_slice",
 ]
+#: NCCL 1 and 2.3 read these only for a collective that stays within a node.
+_OF_ONE_NODE = [
+    "algorithm",
+    *(set(_OF_SLICES) - {"slots", "setup_latency", "step_latency", "network_slice"}),
+]
 #: Every version reads these when it sends, and in an all-to-all.
 _OF_SENDS = ("channels", "ll_latency", "ll_bandwidth", "send_latency", "simple_bandwidth")
 _OF_ALL_VERSIONS = ("library", "algorithm", "rings", "network_rings", "gpudirect")
@@ -50,7 +56,9 @@ Values = Mapping[str, Any]
 
 def choice_params() -> list[Param]:
     return [
-        param("gpus", "integer", "", "The run uses the first N GPUs of a node, or else all.", "1"),
+        param(
+            "gpus", "integer", "", "The run uses the first N GPUs of each node. Default: all.", "1"
+        ),
         param("devices", "integers", "", "The run uses these GPUs of a node, such as 0,1,4,5."),
         machine_file.declared("cuda")["call_time"],
     ]
@@ -107,8 +115,10 @@ class Plan:
     copies: Sequence[Values] = ()
     #: These words name further kinds of work in the run, such as "kernels".
     work: frozenset[str] = field(default_factory=frozenset)
+    #: The library is nccl1 or nccl2.
     moves_slices: bool = True
-    #: These collectives cross nodes, if that is known.
+    #: These collectives run across nodes as a whole. Then ``collectives`` only shows the paths that
+    #: they take within each node.
     across_nodes: frozenset[str] = frozenset()
 
     @classmethod
@@ -145,7 +155,7 @@ class Plan:
         return uses
 
     def rings(self, algorithm: str | None) -> list[Any]:
-        """Each is a list of hops, with two GPUs and the path between them."""
+        """Each ring is a list of hops, and a hop has two GPUs and the path between them."""
         return self.collectives[-1]["rings"] if self.collectives and algorithm != "tree" else []
 
     def refuse_idle(self, system: System, node: NodeType, given: Values) -> None:
@@ -191,11 +201,13 @@ class Plan:
     def _prerequisites_of_slices(
         self, algorithm: str, across: bool
     ) -> Iterator[tuple[str, str, bool]]:
-        slices = {one["slice"] for one in self.collectives}
         yield "library", "2 or more GPUs", bool(self.collectives) or across
-        for name in ("algorithm", "low_latency_limit"):
-            yield name, "2 or more GPUs in a node", bool(self.collectives)
-        has_tree = any(one["name"] in ("allreduce", "bcast", "reduce") for one in self.collectives)
+        # A collective across nodes always runs in rings, with network_slice and with fences.
+        within = () if self.across_nodes else self.collectives
+        for name in _OF_ONE_NODE:
+            yield name, "a collective among 2 or more GPUs of one node", bool(within)
+        slices = {one["slice"] for one in within}
+        has_tree = any(one["name"] in ("allreduce", "bcast", "reduce") for one in within)
         needs = "the algorithm auto, for all-reduce, broadcast or reduce"
         yield "tree_limit", needs, has_tree and algorithm == "auto"
         for name, collective in (

@@ -17,7 +17,7 @@ from orrery.options import no_effect
 @dataclass(frozen=True)
 class GpuModel:
     nvlinks: int
-    #: With the host that such a GPU usually has.
+    #: These include the parts of the host that such a GPU usually has.
     parts: Parts
     validated: bool = False
     takes_nvswitch: bool = False
@@ -29,7 +29,7 @@ class GpuModel:
         )
 
 
-#: They are in order from the oldest.
+#: The models are in order from the oldest.
 GPU_MODELS = {
     name: GpuModel(
         parts={part: model[part] for part in model if part in GPU_DEVICES},
@@ -41,7 +41,7 @@ MOST_NVLINKS = max(model.nvlinks for model in GPU_MODELS.values())
 
 
 def machine_with(title: str, wiring: Wiring, gpu_model: str | None = None) -> Machine:
-    """Without ``gpu_model``, the oldest that has enough NVLinks."""
+    """A node with that wiring. Its GPUs default to the oldest model that has enough NVLinks."""
     fitting = [name for name, model in GPU_MODELS.items() if model.fits(wiring)]
     needed = f"{title} has a GPU with {wiring.most_nvlinks} NVLinks"
     needed += " to an NVSwitch" * bool(wiring.nvswitch_links)

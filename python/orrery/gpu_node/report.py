@@ -130,7 +130,9 @@ def _add_copy_matrix(page: Page, rows: Rows) -> None:
             "slowest copy": f"{readable(min(rates))} GB/s",
         }
     )
-    page.text(f"GB/s of a copy of {rows[0]['size_bytes']:,} bytes, with the node otherwise idle.")
+    page.text(
+        f"Each cell has the GB/s of a copy of {rows[0]['size_bytes']:,} bytes on an idle node."
+    )
     heatmap = {
         "type": "heatmap",
         "name": "GB/s",
@@ -181,7 +183,7 @@ def _add_training(page: Page, rows: Rows) -> None:
             }
         )
     _draw_scaling(page, rows, "GPUs")
-    _list_teams(page, rows, "GPUs", {"compute_s": "Compute"})
+    _list_sizes(page, rows, "GPUs", {"compute_s": "Compute"})
 
 
 def _add_cluster(page: Page, rows: Rows) -> None:
@@ -216,7 +218,7 @@ def _add_cluster(page: Page, rows: Rows) -> None:
         page.figure(
             bars, "Nodes", "Share of an iteration (%)", barmode="stack", xaxis={"type": "category"}
         )
-    _list_teams(page, rows, "Nodes", {"in_node_s": "In the node", "network_s": "Network"})
+    _list_sizes(page, rows, "Nodes", {"in_node_s": "In the node", "network_s": "Network"})
     page.text(
         "The all-reduce runs in the node and over the network, and counts where no kernel hides "
         "it. The wiring and the timeline below are those of the first node."
@@ -224,7 +226,7 @@ def _add_cluster(page: Page, rows: Rows) -> None:
 
 
 def _efficiency_tile(rows: Rows, unit: str) -> dict[str, str]:
-    """Nothing, unless a smaller size ran too."""
+    """There is no such tile unless a smaller size ran too."""
     ran = [row for row in rows if not row["out_of_memory"]]
     if len(ran) < 2:
         return {}
@@ -237,7 +239,7 @@ def _efficiency_tile(rows: Rows, unit: str) -> dict[str, str]:
 def _add_limits(page: Page, rows: Rows) -> None:
     page.heading(f"Limited by {rows[0]['parameter']}")
     page.text(
-        "The time that each parameter adds to the critical path, at the largest size. Improving a "
+        "Each parameter adds this time to the critical path of the largest size. Improving a "
         "parameter gains at most its share."
     )
     page.table(
@@ -260,7 +262,7 @@ def _draw_scaling(page: Page, rows: Rows, unit: str) -> None:
     page.figure(traces, unit, "Samples a second", xaxis=xaxis, yaxis={"type": "log", "dtick": "D2"})
 
 
-def _list_teams(page: Page, rows: Rows, unit: str, parts: Mapping[str, str]) -> None:
+def _list_sizes(page: Page, rows: Rows, unit: str, parts: Mapping[str, str]) -> None:
     times = {"time_s": "Iteration", **parts}
 
     def cells(row: Mapping[str, Any]) -> list[object]:
@@ -317,7 +319,7 @@ def _add_timeline(page: Page, run: Run, spans: Rows) -> None:
     unit, scale = time_unit(max(_column(own, "end_s")) - origin)
     page.heading("Timeline")
     page.text(
-        f"The largest measurement, on GPU {first[1]}, with the first steps of each lane. For all "
+        f"This is the largest run on GPU {first[1]}, with the first steps of each ring. For all "
         f"GPUs, open {TIMELINE_FILE} at ui.perfetto.dev. A report leaves it in the run directory."
     )
     if {"gpu_training", "gpu_cluster"} & run.tables.keys():

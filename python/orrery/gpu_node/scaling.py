@@ -7,6 +7,7 @@ from typing import Any
 
 from orrery import native, params
 from orrery.batch import NodeType, Work
+from orrery.errors import InputError
 from orrery.gpu_node import plan as gpu
 from orrery.gpu_node.layers import layers_of
 from orrery.gpu_node.plan import Plan, Values
@@ -14,6 +15,7 @@ from orrery.gpu_node.training import MEMORY_METRICS, DataParallel, curve_sizes, 
 from orrery.params import WORKLOADS, Declaration, Metric, param
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.textfiles import counted
 
 TRAINER = "gpu_trainer"
 
@@ -51,7 +53,11 @@ WORKLOADS[TRAINER] = Declaration(
         ),
         ("gpu_waiting_share", "share", "The busiest GPU runs no layer for this share of the time."),
         ("gpu_intensity", "", "This is the activations of the whole batch over the parameters."),
-        ("gpu_intensity_per_gpu", "", "This is the same for the samples of one GPU."),
+        (
+            "gpu_intensity_per_gpu",
+            "",
+            "This is the activations of one GPU's samples over the parameters.",
+        ),
         gpu.RING_COUNT,
     ],
 )
@@ -153,12 +159,20 @@ class NodeTraining:
 
     def refuse_idle(self, system: System) -> None:
         whole = self._models[-1]
+        if unused := sorted(self._node.devices.slowdowns.keys() - set(whole.gpus)):
+            raise InputError(
+                f"gpu_node.slow_gpus has {unused[0]}, but the run does not use that GPU; choose "
+                f"from {', '.join(map(str, whole.gpus))}"
+            )
         refuse_idle_training(system, TRAINER, whole, self._given, whole.ranks > 1)
         self.plan.refuse_idle(system, self._node, self._given)
 
     def works(self) -> list[Work]:
         libraries = gpu.libraries_of(self._given)
-        return [model.work(f"training on {model.ranks} GPUs", libraries) for model in self._models]
+        return [
+            model.work(f"training on {counted(model.ranks, 'GPU')}", libraries)
+            for model in self._models
+        ]
 
     def summarize(self, system: System, jobs: Sequence[str]) -> None:
         whole = self._models[-1]
@@ -183,7 +197,6 @@ def summarize_training(
         point["time_s"] = time
     closing, last = add_rates(summary, points, "GPUs"), points[-1]
     if last["fits"]:
-        gpu.add_rings(summary, jobs[-1], rings)
         closing.append(gpu.limit_line(summary, jobs[-1]))
     summary.notes.append(
         "  GPUs   batch  memory (GiB)  iterations/s   samples/s  efficiency  waiting"
@@ -214,6 +227,8 @@ def summarize_training(
             summary.keep_min("gpu_iterations_per_s", iterations)
             summary.keep_max("gpu_waiting_share", waiting)
     summary.notes += closing
+    if last["fits"]:
+        gpu.add_rings(summary, jobs[-1], rings)
     summary.keep_min("gpu_intensity", intensity)
     summary.keep_min("gpu_intensity_per_gpu", intensity / last["size"])
     summary.add("gpu_count", last["size"])

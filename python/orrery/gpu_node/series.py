@@ -19,7 +19,7 @@ class NcclSeries:
     nodes: int
     #: The benchmark used this many GPUs of each node.
     gpus: int
-    #: It has the seconds for each size.
+    #: The benchmark took this many seconds at each size.
     times: Mapping[int, float]
     #: One thread made the calls for all GPUs of a node.
     has_one_thread: bool = False

@@ -36,9 +36,9 @@ _COLOUR = re.compile(r"(\x1b|\^\[|\\033|\\x1b|\\e|\u241b|\ufffd)?\[[\d;]*m")
 class _Row:
     line: int
     name: str
-    #: For each GPU, and then for each NIC.
+    #: The row has a label for each GPU, and then one for each NIC.
     labels: list[str]
-    #: The CPUs and memory near the GPU.
+    #: The remaining words name the CPUs and the memory near the GPU.
     rest: list[str]
 
     @property
@@ -181,7 +181,7 @@ def _groups(rows: Sequence[_Row], reach: int) -> list[frozenset[int]]:
 def _pcie_paths(path: str | Path, rows: Sequence[_Row]) -> tuple[tuple[int, ...], ...]:
     """An NVLink's label hides the PCIe path of its pair, so the NICs' columns fill that in.
 
-    What is still unknown is taken kindly: GPUs near the same CPUs share a socket, and each has a
+    For what is still unknown, the fastest wiring is assumed: GPUs near the same CPUs share a socket, and each has a
     port of its own there.
     """
 

@@ -49,7 +49,12 @@ def training_params() -> list[Param]:
             "Strong scaling divides the batch among the GPUs, and weak scaling gives it to each.",
         ),
         param("overlap", "flag", "off", "The gradients are summed during the backward pass."),
-        param("bucket_size", "B", "4MiB", "With overlap, an all-reduce starts once this is ready."),
+        param(
+            "bucket_size",
+            "B",
+            "4MiB",
+            "With overlap, an all-reduce starts once this much of the gradients is ready.",
+        ),
         param("value_size", "B", "4B", "A parameter or an activation has this size.", "1b 16B"),
         param(
             "data_type",
@@ -94,9 +99,9 @@ class DataParallel:
     nodes: int = 1
     #: These GPUs sum across nodes, each through the NIC beside it.
     leaders: Sequence[int] = ()
-    #: It is a key of ``GPU_MODELS``.
+    #: The GPUs have this key in ``GPU_MODELS``.
     gpu_model: str = ""
-    #: NCCL itself divides an all-reduce among the NICs.
+    #: If this is set, the sum across nodes is one call, which NCCL divides among the NICs.
     is_flat: bool = False
 
     def __post_init__(self) -> None:
