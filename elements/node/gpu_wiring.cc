@@ -2,6 +2,7 @@
 #include "node/gpu_wiring.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace orrery::node {
 
@@ -51,15 +52,25 @@ GpuWiring::GpuWiring(const Params& params)
   if (nic_gpus_.empty() || *std::max_element(nic_gpus_.begin(), nic_gpus_.end()) >= gpuCount())
     throw InputError("nic_gpus is '", params.text("nic_gpus"), "', but must list GPUs below ",
                      gpuCount());
+  assignNics();
 }
 
-uint32_t GpuWiring::nicOf(Address gpu) const {
-  const auto closest =
-      std::min_element(nic_gpus_.begin(), nic_gpus_.end(), [&](Address a, Address b) {
-        return std::pair(a != gpu, pcieDistance(a, gpu)) <
-               std::pair(b != gpu, pcieDistance(b, gpu));
-      });
-  return static_cast<uint32_t>(closest - nic_gpus_.begin());
+void GpuWiring::assignNics() {
+  for (const Address gpu : nic_gpus_) {
+    if (std::count(nic_gpus_.begin(), nic_gpus_.end(), gpu) > 1)
+      throw InputError("nic_gpus has GPU ", gpu,
+                       " twice, but a GPU uses only one NIC; list each once");
+  }
+  std::vector<uint32_t> others(nicCount());
+  for (Address gpu = 0; gpu < gpuCount(); ++gpu) {
+    const auto costOf = [&](uint32_t nic) {
+      return std::tuple(nic_gpus_[nic] != gpu, pcieDistance(nic_gpus_[nic], gpu), others[nic]);
+    };
+    uint32_t best = 0;
+    for (uint32_t nic = 1; nic < nicCount(); ++nic) best = costOf(nic) < costOf(best) ? nic : best;
+    nics_.push_back(best);
+    others[best] += isBesideNic(gpu) ? 0 : 1;
+  }
 }
 
 Address GpuWiring::stagingBetween(Address sender, Address receiver) const {

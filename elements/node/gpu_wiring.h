@@ -21,9 +21,9 @@ class GpuWiring {
   explicit GpuWiring(const Params& params);
 
   uint32_t gpuCount() const { return static_cast<uint32_t>(paths_.size()); }
-  /// Links that join two GPUs directly.
+  /// This many links join two GPUs directly.
   uint32_t nvlinks(Address a, Address b) const { return nvlinks_[a][b]; }
-  /// Links from a GPU to the NVSwitch.
+  /// This many links lead from a GPU to the NVSwitch.
   uint32_t nvswitchLinks(Address gpu) const { return nvswitch_links_[gpu]; }
   bool overNvlink(Address a, Address b) const {
     return std::min(nvswitchLinks(a), nvswitchLinks(b)) + nvlinks(a, b) > 0;
@@ -34,21 +34,24 @@ class GpuWiring {
   /// Where data waits on its way, since PCIe gives no access to a peer of another socket: the
   /// receiver's root complex, or `kNobody`.
   Address stagingBetween(Address sender, Address receiver) const;
-  /// 0 over NVLink; otherwise it grows with the way through the PCIe tree.
+  /// The distance is 0 over NVLink, and otherwise grows with the way through the PCIe tree.
   uint32_t distance(Address a, Address b) const;
   size_t nicCount() const { return nic_gpus_.size(); }
-  /// The NIC that is closest to a GPU on the PCIe tree.
-  uint32_t nicOf(Address gpu) const;
+  /// A GPU uses the closest NIC on the PCIe tree. Equally close NICs share the GPUs evenly.
+  uint32_t nicOf(Address gpu) const { return nics_[gpu]; }
+  bool isBesideNic(Address gpu) const { return nic_gpus_[nicOf(gpu)] == gpu; }
   Address nicAddress(uint32_t nic) const { return gpuCount() + sockets_ + nic; }
-  /// The order in which a walk around the PCIe tree meets them.
+  /// Sorts the GPUs into the order in which a walk around the PCIe tree meets them.
   Gpus inPcieOrder(Gpus gpus) const;
 
  private:
   uint32_t pcieDistance(Address a, Address b) const;
+  void assignNics();
 
   uint32_t sockets_ = 0;
   Gpus nic_gpus_;
-  /// For each GPU: its socket, then each switch on the way down.
+  std::vector<uint32_t> nics_;  ///< Each GPU uses this NIC.
+  /// A GPU's path has its socket, and then each switch on the way down.
   std::vector<std::vector<uint32_t>> paths_;
   std::vector<std::vector<uint32_t>> nvlinks_;
   std::vector<uint32_t> nvswitch_links_;
@@ -56,11 +59,12 @@ class GpuWiring {
 
 struct Rings {
   std::vector<Gpus> rings;
-  /// False if the search gave up, so that more rings may exist.
+  /// It is false if the search gave up, so that more rings may exist.
   bool proven = true;
 };
 
-/// The most directed rings through all of `gpus` in which no NVLink is used twice the same way.
+/// Finds the most directed rings through all of `gpus` in which no NVLink is used twice the same
+/// way.
 Rings searchRings(const GpuWiring& wiring, const Gpus& gpus);
 
 }  // namespace orrery::node

@@ -43,8 +43,9 @@ std::vector<Param> NcclSchedule::params() {
              time("post_time", "1us",
                   "In a ring or a tree, the host's thread that serves a NIC is busy for this long "
                   "with each slice that it sends."),
+             // NCCL's own cost model allows LL 19 to 39 GB/s, for all 8 NICs of a DGX.
              rate(
-                 "ll_network_bandwidth", "2GB/s",
+                 "ll_network_bandwidth", "4GB/s",
                  "With LL, the host's thread that serves a NIC checks and sends data at this rate. "
                  "All channels of that NIC share the thread.")};
 }

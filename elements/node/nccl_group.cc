@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "node/nccl.h"
 
@@ -21,6 +20,21 @@ uint32_t nvlinksOf(const Gpus& gpus, const Gpus& ring, const GpuWiring& wiring) 
     fewest = std::min(fewest, own);
   }
   return fewest;
+}
+
+/// For each NIC that the members use, this finds the member beside it, or else its first user.
+NcclGroup::Members entriesOf(const NcclGroup::Members& order,
+                             const std::vector<NcclGroup::Member>& members,
+                             const GpuWiring& wiring) {
+  NcclGroup::Members entries;
+  std::map<uint32_t, size_t> places;
+  for (const uint32_t member : order) {
+    const Address gpu = members[member].gpu;
+    const auto [place, is_new] = places.try_emplace(wiring.nicOf(gpu), entries.size());
+    if (is_new) entries.push_back(member);
+    if (wiring.isBesideNic(gpu)) entries[place->second] = member;
+  }
+  return entries;
 }
 
 size_t placeIn(const NcclGroup::Members& members, uint32_t member) {
@@ -58,10 +72,7 @@ NcclGroup::NcclGroup(const std::vector<Member>& members, const GpuWiring& wiring
       }
       weights_.back() += 1 / static_cast<double>(found.size());
     }
-    std::set<uint32_t> seen;
-    for (const uint32_t member : node.orders.front()) {
-      if (seen.insert(wiring.nicOf(members[member].gpu)).second) node.entries.push_back(member);
-    }
+    node.entries = entriesOf(node.orders.front(), members, wiring);
     fewest_on_node_ = std::min(fewest_on_node_, static_cast<uint32_t>(own.size()));
     nics = std::min(nics, node.entries.size());
     node.members_after = left -= static_cast<uint32_t>(own.size());
@@ -77,9 +88,16 @@ NcclGroup::Members NcclGroup::fromEntry(uint32_t ring, uint32_t node, size_t ord
   return chain;
 }
 
-/// Across nodes all rings keep one order, so that they also leave a node by different GPUs.
+/// Across nodes all rings keep one order, so that they also leave a node by different GPUs. An
+/// NVSwitch allows any order, so there a ring leaves by the GPU at which the ring before it enters.
 NcclGroup::Members NcclGroup::passOf(uint32_t ring, uint32_t node) const {
   Members pass = fromEntry(ring, node, nodes() == 1 ? ring : 0);
+  const Members& entries = nodes_[node].entries;
+  if (nodes() > 1 && is_on_nvswitch_ && entries.size() > 1) {
+    const uint32_t last = entries[(ring + entries.size() - 1) % entries.size()];
+    const auto place = std::find(pass.begin(), pass.end(), last);
+    std::rotate(place, place + 1, pass.end());
+  }
   if (node % 2 == 1) std::reverse(pass.begin(), pass.end());
   return pass;
 }

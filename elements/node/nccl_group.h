@@ -65,7 +65,7 @@ class NcclGroup {
  private:
   struct Node {
     std::vector<Members> orders;  ///< These are the different rings that its links allow.
-    Members entries;              ///< It has the first member of each NIC, in the first order.
+    Members entries;              ///< Each NIC's ring enters the node at this member.
     uint32_t members_after = 0;
   };
 

@@ -61,6 +61,9 @@ constexpr std::array<std::array<uint8_t, 23>, 3> kTreeTenths{
 /// A call gets one channel for this many of its bytes. A ring in LL needs that many for each rank.
 constexpr ByProtocol kChannelBytes{4096, 5120, 32768};
 constexpr uint32_t kNvlsChannels = 16;
+/// On Hopper, a call across nodes doubles its channels if its NICs are fast and its channels few.
+constexpr double kFastNicGb = 45;
+constexpr uint32_t kFewChannels = 16;
 /// Within a node, a send of up to this size uses LL. Between nodes NCCL has no buffers for that.
 constexpr uint64_t kMostLlSend = 16384;
 
@@ -145,15 +148,18 @@ NcclChoice NcclTuning::choose(const NcclGroup& group, const std::string& name,
   }
   if (std::isinf(best.estimate_s)) {
     throw InputError(
-        "algorithm is 'nvls', which needs nvls to be on, the simple protocol, and 3 or "
-        "more GPUs of each node on an NVSwitch; use auto");
+        "algorithm is 'nvls', which needs the simple protocol, and 3 or more GPUs of each node on "
+        "an NVSwitch that can sum (nccl.nvls), as that of an H100 can; use auto");
   }
   const bool is_ring_in_ll = best.algorithm == NcclChoice::Ring && best.protocol == NcclChoice::Ll;
   const double filled =
       call.bytes / kChannelBytes[best.protocol] / (is_ring_in_ll ? group.size() : 1);
+  const bool is_doubled = kArchitectures[architecture_].name == "hopper" && group.nodes() > 1 &&
+                          nic_bandwidth_ > kFastNicGb * kGb && call.channels < kFewChannels;
+  const uint32_t present = is_doubled ? std::min(2 * call.channels, channels_) : call.channels;
   best.channels = best.algorithm == NcclChoice::Nvls
                       ? std::min(kNvlsChannels, channels_)
-                      : static_cast<uint32_t>(std::clamp<double>(filled, 1, call.channels));
+                      : static_cast<uint32_t>(std::clamp<double>(filled, 1, present));
   return best;
 }
 

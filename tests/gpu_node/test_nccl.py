@@ -93,11 +93,30 @@ def test_ll_doubles_the_bytes_on_the_links():
     assert carried("ll128") == pytest.approx(simple * 128 / 120, rel=1e-6)
 
 
-@pytest.mark.parametrize(("machine", "nics"), [("selene", 8), ("a100-cluster", 4)])
+@pytest.mark.parametrize(("machine", "nics"), [("selene", 8), ("a100-cluster", 4), ("dgx-a100", 8)])
 def test_a_ring_across_nodes_uses_every_nic(machine, nics):
     run = collective(machine, nodes=4, size="16GiB", algorithm="ring")
     assert run.metrics["busbw_gb_s"] * 1e9 == pytest.approx(nics * PCIE, rel=0.03)
     assert run.metrics["gpu_network_bytes"] == pytest.approx(4 * 2 * 31 / 32 * 16 * GIB, rel=1e-6)
+
+
+@pytest.mark.parametrize("places", ["0,2,4,6", "1,3,5,7", "0,1,2,3", ""])
+def test_four_nics_of_a_node_are_all_used_wherever_they_are(places):
+    changes = ["node.nics=4", *[f"gpu_node.nic_gpus={places}"] * bool(places)]
+    run = collective("h100-cluster", nodes=3, size="16GiB", algorithm="ring", set=changes)
+    assert run.metrics["busbw_gb_s"] * 1e9 == pytest.approx(4 * 2 * PCIE, rel=0.03)
+
+
+def test_an_h100_alone_on_its_node_has_the_channels_to_fill_its_nic_in_ll128():
+    options = {"nodes": 4, "gpus": 1, "algorithm": "ring", "protocol": "ll128"}
+    run = collective("h100-cluster", size="1GiB", **options)
+    assert run.tables["nccl_calls"]["channels"] == [4]
+    assert run.metrics["busbw_gb_s"] > 0.75 * 50
+
+
+def test_a_machine_without_gpus_says_whose_it_borrows():
+    assert "The real cori has no GPUs" in str(collective("cori", size="8B").results["warnings"])
+    assert "no GPUs" not in str(collective("alps", size="8B").results.get("warnings"))
 
 
 def test_rings_keep_to_their_rails():
@@ -184,7 +203,9 @@ def test_a_nic_goes_on_sending_during_the_fences_of_a_ring():
 
 def test_only_a_small_send_within_a_node_uses_ll():
     assert choices(collective(op="sendrecv", size="1KiB")) == [("direct", "ll")]
-    assert choices(collective(op="sendrecv", size="1KiB", nodes=2, gpus=1)) == [("direct", "simple")]
+    assert choices(collective(op="sendrecv", size="1KiB", nodes=2, gpus=1)) == [
+        ("direct", "simple")
+    ]
 
 
 def test_a_broadcast_over_one_hop_handles_its_bytes_once():
@@ -322,7 +343,8 @@ def test_engines_agree_and_a_restart_changes_nothing(sst):
     [
         ("--protocol ll", "needs the library nccl2.27"),
         ("--machine selene --slice 1MiB", "needs the library nccl1 or nccl2"),
-        ("--machine selene --algorithm nvls", "needs nvls to be on"),
+        ("--machine selene --algorithm nvls", "needs an NVSwitch that can sum"),
+        ("--machine selene --nodes 2 --set node.nics=2 --set gpu_node.nic_gpus=0,0", "GPU 0 twice"),
         ("--machine selene --op allgather --algorithm tree", "needs an all-reduce"),
         ("--machine selene --routing ecmp", "needs 2 or more nodes"),
         ("--machine selene --set nccl.flush_latency=1us", "needs 2 or more nodes"),

@@ -164,7 +164,8 @@ def test_ranks_on_a_gpu_node_reduce_over_nvlink_as_the_benchmark_does():
 
 def test_a_collective_across_gpu_nodes_uses_all_their_nics():
     def seconds(nics):
-        text = f'base = "dgx-a100"\n[node]\nnics = {nics}\n[network]\nshape = "8,1,0,1"'
+        gpus = '[gpu_node]\nmodel = "a100"\nnvlinks = []\nnvswitch_links = 12'
+        text = f'base = "dgx1"\n{gpus}\n[node]\nnics = {nics}\n[network]\nshape = "8,1,0,1"'
         Path("m.toml").write_text(text + '\npacket_size = "32KiB"')
         trace = workload.skeleton(lambda world: world.allreduce("64MB"), 16)
         return run_of([MpiJob(trace, 8, node_kind="gpu", name="sum")], "m.toml")[2][0]["runtime_s"]

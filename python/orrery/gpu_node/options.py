@@ -109,6 +109,7 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
                     f"--node would replace the GPU nodes that {file.name} changes; use one of them"
                 )
         machine = machine_of(file.with_gpu_node(options.node) if options.node else file, False)
+        machine = machine if options.node else _with_warning_if_borrowed(machine, file)
     elif options.node:
         raise InputError("--node and --topology both give the wiring; use one of them")
     else:
@@ -138,6 +139,15 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
         return Training(network=layers_from(options), nodes=nodes, params=given).plan(node).uses()
 
     return with_hardware_options(machine, options, uses if driver else None)
+
+
+def _with_warning_if_borrowed(machine: Machine, file: machine_file.MachineFile) -> Machine:
+    """A preset without GPUs may lend its jobs the nodes of the DGX-1."""
+    is_of_cpus = file.name in machine_file.preset_names() and file.value("node", "kind") != "gpu"
+    if not is_of_cpus or machine.title != MACHINES["dgx1"].title:
+        return machine
+    warning = f"The real {file.name} has no GPUs, so this run uses the node of dgx1."
+    return replace(machine, warnings=(*machine.warnings, warning))
 
 
 def _machine_in(path: str, gpu_model: str | None) -> Machine:

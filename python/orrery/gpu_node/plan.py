@@ -42,7 +42,7 @@ _OF_SLICES = [
 #: NCCL 1 and 2.3 read these only for a collective that stays within a node.
 _OF_ONE_NODE = [
     "algorithm",
-    *(set(_OF_SLICES) - {"slots", "setup_latency", "step_latency", "network_slice"}),
+    *sorted(set(_OF_SLICES) - {"slots", "setup_latency", "step_latency", "network_slice"}),
 ]
 #: Every version reads these when it sends, and in an all-to-all.
 _OF_SENDS = ("channels", "ll_latency", "ll_bandwidth", "send_latency", "simple_bandwidth")
@@ -195,6 +195,8 @@ class Plan:
         yield "rings", "an NVLink between GPUs in use", is_linked or len(on_switch) > 1
         if is_new:
             yield "algorithm", "an all-reduce", "allreduce" in names or not names
+            can_run = library["nvls"] or library["algorithm"] != "nvls"
+            yield "algorithm", "an NVSwitch that can sum (nccl.nvls), as an H100's can", can_run
         else:
             yield from self._prerequisites_of_slices(library["algorithm"], across)
 

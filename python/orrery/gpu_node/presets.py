@@ -69,7 +69,10 @@ def with_devices_of(file: MachineFile, machine: Machine) -> Machine:
 
 
 def machine_of(file: MachineFile, with_settings: bool = True) -> Machine:
-    """The GPU node of a machine file. Its devices may be taken as they were before ``--set``."""
+    """The GPU node of a machine file. Its devices may be taken as they were before ``--set``.
+
+    If ``--set`` changes only the number of NICs, the machine spreads them over the GPUs anew.
+    """
     given = native.as_text(file.part("gpu_node"))
 
     def numbers(name: str) -> Any:
@@ -82,6 +85,10 @@ def machine_of(file: MachineFile, with_settings: bool = True) -> Machine:
             "pcie_paths that name each GPU's socket"
         )
     nic_gpus = tuple(map(int, re.findall(r"\d+", given.get("nic_gpus", ""))))
+    if "nics" in file.settings.get("node", {}) and "nic_gpus" not in file.settings.get(
+        "gpu_node", {}
+    ):
+        nic_gpus = nic_gpus if len(nic_gpus) == int(file.value("node", "nics")) else ()
     pairs = {frozenset(link[:2]) for link in links if len(link) == 3 and link[0] != link[1]}
     if len(pairs) < len(links) or max(frozenset(nic_gpus).union(*pairs), default=0) >= len(paths):
         raise InputError(

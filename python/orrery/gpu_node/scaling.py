@@ -84,7 +84,14 @@ def refuse_idle_training(
 
 def point_of(model: DataParallel, size: int) -> dict[str, Any]:
     """What a summary must know of one size of a curve."""
-    return {"size": size, "batch": model.batch, "fits": model.fits, **model.memory()}
+    lacks_framework = model.values["framework_time"] is None and not model.framework_time
+    return {
+        "size": size,
+        "batch": model.batch,
+        "fits": model.fits,
+        "lacks_framework": lacks_framework,
+        **model.memory(),
+    }
 
 
 def add_rates(summary: Summary, points: Sequence[dict[str, Any]], units: str) -> list[str]:
@@ -112,13 +119,15 @@ def add_rates(summary: Summary, points: Sequence[dict[str, Any]], units: str) ->
         ]
     summary.keep_max("time_s", last["time_s"])
     summary.add("gpu_samples_per_s", last["rate"])
+    closing = ["  The times leave out the framework's own overhead; --framework-time adds it."]
+    closing *= last["lacks_framework"]
     if last["efficiency"] is None:
-        return []
+        return closing
     summary.keep_min("gpu_scaling_efficiency", last["efficiency"])
     baseline = (
         f"  Efficiency is relative to {ran[0]['size']} {units}, the fewest that hold the model."
     )
-    return [baseline] * (ran[0]["size"] > 1)
+    return [baseline] * (ran[0]["size"] > 1) + closing
 
 
 def cells_of(point: Values) -> dict[str, Any]:

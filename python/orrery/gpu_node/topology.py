@@ -181,8 +181,8 @@ def _groups(rows: Sequence[_Row], reach: int) -> list[frozenset[int]]:
 def _pcie_paths(path: str | Path, rows: Sequence[_Row]) -> tuple[tuple[int, ...], ...]:
     """An NVLink's label hides the PCIe path of its pair, so the NICs' columns fill that in.
 
-    For what is still unknown, the fastest wiring is assumed: GPUs near the same CPUs share a socket, and each has a
-    port of its own there.
+    For what is still unknown, the fastest wiring is assumed: GPUs near the same CPUs share a
+    socket, and each has a port of its own there.
     """
 
     def apart(some: frozenset[int], others: frozenset[int]) -> list[tuple[int, int]]:
