@@ -30,10 +30,9 @@ _CALIBRATION = {"network": "resnet50", "batch": "32", "gpus": "1"}
 
 #: The signed error of each figure that is published as a miss.
 KNOWN_MISSES = {
-    "P100 in fp32, 94 convolutions, gradient of inputs, 1 + median error": 0.338,
-    "V100 in fp32, 84 convolutions, gradient of inputs, 1 + median error": 0.306,
+    "P100 in fp32, 94 convolutions, gradient of inputs, 1 + median error": 0.238,
     "V100 in fp32, 94 convolutions, gradient of weights, 1 + median error": 0.3,
-    "V100 in fp16, 78 convolutions, gradient of inputs, 1 + median error": 0.282,
+    "V100 in fp16, 78 convolutions, gradient of inputs, 1 + median error": 0.275,
 }
 _measured = partial(measured_figure, KNOWN_MISSES)
 

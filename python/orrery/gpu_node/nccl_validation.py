@@ -24,8 +24,7 @@ _LARGE_RING_US = {1: 19355, 2: 20218, 4: 25377, 8: 47078, 16: 93457}
 
 #: The signed error of each figure that is published as a miss.
 KNOWN_MISSES = {
-    "Azure's A100s, 10 times of the prediction below 1 MiB, 1 + median error": 0.263,
-    "Alps, 26 times of the prediction from 1 MiB, 1 + median error": 0.09,
+    "Azure's A100s, 10 times of the prediction below 1 MiB, 1 + median error": 0.244,
 }
 _measured = partial(measured_figure, KNOWN_MISSES)
 

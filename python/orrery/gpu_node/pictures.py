@@ -21,7 +21,7 @@ _LINK_KINDS = {
 
 
 def _places(paths: Sequence[Sequence[int]], nic_gpus: Sequence[int]) -> dict[str, Point]:
-    """The GPUs in a row in PCIe order, with the tree above them, and each NIC above its GPU."""
+    """The GPUs in a row in PCIe order, with the tree above them, and each NIC beside its GPU."""
     order = sorted(range(len(paths)), key=lambda gpu: (paths[gpu], gpu))
     top = max(map(len, paths))
     below: dict[tuple[str, int], list[int]] = {}
@@ -30,7 +30,7 @@ def _places(paths: Sequence[Sequence[int]], nic_gpus: Sequence[int]) -> dict[str
             below.setdefault((bridge, top - depth), []).append(column)
     return {
         **{f"gpu{gpu}": (column, 0) for column, gpu in enumerate(order)},
-        **{f"nic{nic}": (order.index(gpu) - 0.4, 1) for nic, gpu in enumerate(nic_gpus)},
+        **{f"nic{nic}": (order.index(gpu) - 0.4, 0.5) for nic, gpu in enumerate(nic_gpus)},
         **{
             bridge: (sum(columns) / len(columns), height)
             for (bridge, height), columns in below.items()

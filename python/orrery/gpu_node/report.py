@@ -239,7 +239,7 @@ def _efficiency_tile(rows: Rows, unit: str) -> dict[str, str]:
 def _add_limits(page: Page, rows: Rows) -> None:
     page.heading(f"Limited by {rows[0]['parameter']}")
     page.text(
-        "Each parameter adds this time to the critical path of the largest size. Improving a "
+        "Each parameter adds this time to the critical path. Improving a "
         "parameter gains at most its share."
     )
     page.table(
@@ -319,7 +319,7 @@ def _add_timeline(page: Page, run: Run, spans: Rows) -> None:
     unit, scale = time_unit(max(_column(own, "end_s")) - origin)
     page.heading("Timeline")
     page.text(
-        f"This is the largest run on GPU {first[1]}, with the first steps of each ring. For all "
+        f"The chart shows GPU {first[1]}, with the first steps of each copy and ring. For all "
         f"GPUs, open {TIMELINE_FILE} at ui.perfetto.dev. A report leaves it in the run directory."
     )
     if {"gpu_training", "gpu_cluster"} & run.tables.keys():
