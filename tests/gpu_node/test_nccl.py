@@ -102,9 +102,12 @@ def test_a_ring_across_nodes_uses_every_nic(machine, nics):
 
 @pytest.mark.parametrize("places", ["0,2,4,6", "1,3,5,7", "0,1,2,3", ""])
 def test_four_nics_of_a_node_are_all_used_wherever_they_are(places):
-    changes = ["node.nics=4", *[f"gpu_node.nic_gpus={places}"] * bool(places)]
-    run = collective("h100-cluster", nodes=3, size="16GiB", algorithm="ring", set=changes)
-    assert run.metrics["busbw_gb_s"] * 1e9 == pytest.approx(4 * 2 * PCIE, rel=0.03)
+    options = "--machine=h100-cluster --nodes=3 --size=16GiB --algorithm=ring --set=node.nics=4"
+    options += f" --set=gpu_node.nic_gpus={places}" * bool(places)
+    orrery(
+        "run", "gpu_collective", "--engine=builtin", "--no-report", "--out=run", *options.split()
+    )
+    assert Run("run").metrics["busbw_gb_s"] * 1e9 == pytest.approx(4 * 2 * PCIE, rel=0.03)
 
 
 def test_an_h100_alone_on_its_node_has_the_channels_to_fill_its_nic_in_ll128():
