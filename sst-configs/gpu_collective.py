@@ -38,7 +38,7 @@ system.headline += [
     + options.library,
     "  Time {time_s} s, algorithm bandwidth {algbw_gb_s} GB/s, bus bandwidth {busbw_gb_s} GB/s",
 ]
-if options.nodes > 1:
+if options.nodes > 1 and options.hardware:
     nics = len(hardware.wiring.nic_gpus) or options.hardware.value("node", "nics")
     system.headline.append(f"  Each node has {nics} NIC(s) of {options.host_bandwidth}")
 system.run()

@@ -117,6 +117,7 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
             "a run without --topology", *(machine_file.declared("gpu_node").keys() - _OF_FAULTS)
         )
         machine = with_devices_of(file, _machine_in(options.gpu_topology, options.gpu_model))
+    _give_each_nic_a_rail(options, file)
     if driver not in (DRIVER, TRAINER, None):
         options.refuse("training", "slow_gpus")
     nodes = getattr(options, "nodes", 2 if driver == DRIVER else 1)
@@ -139,6 +140,14 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
         return Training(network=layers_from(options), nodes=nodes, params=given).plan(node).uses()
 
     return with_hardware_options(machine, options, uses if driver else None)
+
+
+def _give_each_nic_a_rail(options: Options, file: machine_file.MachineFile) -> None:
+    """A network with rails stays rail-optimised when ``--set`` changes the number of NICs."""
+    is_chosen = "rails" in options.given or "rails" in file.settings.get("network", {})
+    has_rails = int(getattr(options, "rails", None) or 1) > 1
+    if has_rails and not is_chosen and "nics" in file.settings.get("node", {}):
+        options.rails = int(file.value("node", "nics"))
 
 
 def _with_warning_if_borrowed(machine: Machine, file: machine_file.MachineFile) -> Machine:
