@@ -93,11 +93,33 @@ def test_ll_doubles_the_bytes_on_the_links():
     assert carried("ll128") == pytest.approx(simple * 128 / 120, rel=1e-6)
 
 
-@pytest.mark.parametrize(("machine", "nics"), [("selene", 8), ("a100-cluster", 4)])
+@pytest.mark.parametrize(("machine", "nics"), [("selene", 8), ("a100-cluster", 4), ("dgx-a100", 8)])
 def test_a_ring_across_nodes_uses_every_nic(machine, nics):
     run = collective(machine, nodes=4, size="16GiB", algorithm="ring")
     assert run.metrics["busbw_gb_s"] * 1e9 == pytest.approx(nics * PCIE, rel=0.03)
     assert run.metrics["gpu_network_bytes"] == pytest.approx(4 * 2 * 31 / 32 * 16 * GIB, rel=1e-6)
+
+
+@pytest.mark.parametrize("places", ["0,2,4,6", "1,3,5,7", "0,1,2,3", ""])
+def test_four_nics_of_a_node_are_all_used_wherever_they_are(places):
+    options = "--machine=h100-cluster --nodes=3 --size=16GiB --algorithm=ring --set=node.nics=4"
+    options += f" --set=gpu_node.nic_gpus={places}" * bool(places)
+    orrery(
+        "run", "gpu_collective", "--engine=builtin", "--no-report", "--out=run", *options.split()
+    )
+    assert Run("run").metrics["busbw_gb_s"] * 1e9 == pytest.approx(4 * 2 * PCIE, rel=0.03)
+
+
+def test_an_h100_alone_on_its_node_has_the_channels_to_fill_its_nic_in_ll128():
+    options = {"nodes": 4, "gpus": 1, "algorithm": "ring", "protocol": "ll128"}
+    run = collective("h100-cluster", size="1GiB", **options)
+    assert run.tables["nccl_calls"]["channels"] == [4]
+    assert run.metrics["busbw_gb_s"] > 0.75 * 50
+
+
+def test_a_machine_without_gpus_says_whose_it_borrows():
+    assert "The real cori has no GPUs" in str(collective("cori", size="8B").results["warnings"])
+    assert "no GPUs" not in str(collective("alps", size="8B").results.get("warnings"))
 
 
 def test_rings_keep_to_their_rails():
@@ -152,6 +174,47 @@ def test_every_collective_leaves_the_right_values(machine, nodes, gpus):
         run = collective(machine, nodes=nodes, gpus=gpus, op=op, **sizes, **root)
         assert run.metrics["gpu_checked_bytes"] >= 3 * 2**20
         assert run.metrics["gpu_wrong_bytes"] == 0
+
+
+@pytest.mark.parametrize("channels_per_nic", [1, 4])
+def test_the_channels_of_a_nic_share_its_thread_in_ll(channels_per_nic):
+    slow = "nccl.ll_network_bandwidth=0.1GB/s"
+    options = {"algorithm": "ring", "protocol": "ll", "network_rings": channels_per_nic}
+    run = collective(nodes=2, gpus=2, size="64MiB", set=slow, **options)
+    assert run.metrics["busbw_gb_s"] == pytest.approx(2 * 0.1, rel=0.02)
+
+
+@pytest.mark.parametrize(("nodes", "sends"), [(2, 1), (8, 2)])
+def test_a_tree_waits_for_the_host_to_post_its_small_slices(nodes, sends):
+    """Each of 8 NICs sends its share of the buffer that many times, in slices of 18,000 B."""
+    options = {"nodes": nodes, "size": "3MiB", "algorithm": "tree", "protocol": "ll128"}
+    slow, slower = (
+        collective(**options, set=f"nccl.post_time={time}ms").metrics["time_s"] for time in (1, 2)
+    )
+    after_the_first = (3 * 2**20 - 16 * 18000) / 8 / 18000
+    assert slower - slow == pytest.approx(sends * after_the_first * 1e-3, rel=0.01)
+
+
+def test_a_nic_goes_on_sending_during_the_fences_of_a_ring():
+    options = {"nodes": 4, "gpus": 1, "size": "1GiB", "algorithm": "ring", "protocol": "simple"}
+    quick, slow = (
+        collective(**options, set=f"nccl.simple_hop_latency={time}us").metrics["time_s"]
+        for time in (100, 200)
+    )
+    assert slow - quick == pytest.approx(100e-6, rel=0.01)
+
+
+def test_only_a_small_send_within_a_node_uses_ll():
+    assert choices(collective(op="sendrecv", size="1KiB")) == [("direct", "ll")]
+    assert choices(collective(op="sendrecv", size="1KiB", nodes=2, gpus=1)) == [
+        ("direct", "simple")
+    ]
+
+
+def test_a_broadcast_over_one_hop_handles_its_bytes_once():
+    slow = "nccl.simple_bandwidth=0.01GB/s"
+    run = collective(op="broadcast", gpus=2, size="24MiB", protocol="simple", set=slow)
+    assert run.metrics["time_s"] == pytest.approx(2**20 / 0.01e9, rel=0.01)
 
 
 def test_data_through_the_host_is_slower():
@@ -283,7 +346,8 @@ def test_engines_agree_and_a_restart_changes_nothing(sst):
     [
         ("--protocol ll", "needs the library nccl2.27"),
         ("--machine selene --slice 1MiB", "needs the library nccl1 or nccl2"),
-        ("--machine selene --algorithm nvls", "needs nvls to be on"),
+        ("--machine selene --algorithm nvls", "needs an NVSwitch that can sum"),
+        ("--machine selene --nodes 2 --set node.nics=2 --set gpu_node.nic_gpus=0,0", "GPU 0 twice"),
         ("--machine selene --op allgather --algorithm tree", "needs an all-reduce"),
         ("--machine selene --routing ecmp", "needs 2 or more nodes"),
         ("--machine selene --set nccl.flush_latency=1us", "needs 2 or more nodes"),
