@@ -4,12 +4,13 @@
 namespace orrery::dragonfly {
 
 std::vector<Param> CongestionNotices::params() {
-  return {
-      Param::quantity("notice_period", "s", "10ns", "A router judges its global links this often.")
-          .positive()
-          .needs("routing piggyback", [](const Params& params) {
-            return routingChoice(params).has(RoutingChoice::HearsNotices);
-          })};
+  return {Param::quantity("notice_period", "s", "10ns",
+                          "Under piggyback routing, a router judges this often whether its global "
+                          "links are congested.")
+              .positive()
+              .needs("routing piggyback", [](const Params& params) {
+                return routingChoice(params).has(RoutingChoice::HearsNotices);
+              })};
 }
 
 CongestionNotices::CongestionNotices(const Topology& topology, RouterId first, RouterId end,

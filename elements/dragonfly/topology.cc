@@ -212,7 +212,8 @@ void Topology::tabulateGateways() {
   gateway_starts_.push_back(static_cast<uint32_t>(gateways_.size()));
 }
 
-/// Where the table would outgrow the ports' own state, all routers share a row that knows nothing.
+/// If the table would take more memory than the ports' own state, all routers share one row of
+/// unknown hops, and routing reads the other tables.
 void Topology::tabulateNextHops() {
   constexpr size_t kMostNextHopsPerPort = 16;
   next_hops_.resize(region_count_ + Wiring::kMostRoutersInGroup);

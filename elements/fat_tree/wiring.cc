@@ -155,7 +155,8 @@ Wiring wiringOf(const Params& params, Wiring (*of_shape)(const Params&)) {
 std::vector<Param> fatTreeParams() {
   return paramsWith(Param::text(
       "shape", "8,8,16:8,8",
-      "A fat tree's is NODES,LEAVES:SPINES, with the nodes of one leaf. With three levels it is "
+      "A fat tree's shape is NODES,LEAVES:SPINES, with the nodes of one leaf. With three levels it "
+      "is "
       "NODES,LEAVES,PODS:SPINES,CORES, with the leaves and spines of one pod, and the cores above "
       "one spine. SPINES or CORES such as 4x2 has 4 switches with 2 links to each."));
 }
@@ -163,9 +164,10 @@ std::vector<Param> fatTreeParams() {
 Wiring fatTreeWiring(const Params& params) { return wiringOf(params, treeOfShape); }
 
 std::vector<Param> dragonflyPlusParams() {
-  return paramsWith(Param::text("shape", "8,8,9:8,8",
-                                "A Dragonfly+'s is NODES,LEAVES,GROUPS:SPINES,LINKS, with LINKS "
-                                "between each pair of groups."));
+  return paramsWith(
+      Param::text("shape", "8,8,9:8,8",
+                  "A Dragonfly+'s shape is NODES,LEAVES,GROUPS:SPINES,LINKS, with LINKS "
+                  "between each pair of groups."));
 }
 
 Wiring dragonflyPlusWiring(const Params& params) { return wiringOf(params, dragonflyPlusOfShape); }

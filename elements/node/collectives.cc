@@ -86,8 +86,6 @@ void Rank::startRound(uint32_t handle, Round& round) {
                             collective.tag, true, stage.uses_cells};
     return Transfer{envelope, request, call.context, bytes, transport_.now(), collective.buffer};
   };
-  for (const uint32_t peer : round.receives)
-    receive(transfer(memberOf(call.communicator, stage.rankOf(peer)), 0));
   for (Round::Send& next : round.sends)
     next.peer = memberOf(call.communicator, stage.rankOf(next.peer));
   std::vector<uint32_t> rails;
@@ -106,6 +104,10 @@ void Rank::startRound(uint32_t handle, Round& round) {
     next.is_ordered = is_ordered;
     send(next, Operation::Kind::Send);
   }
+  // A library completes a round's receives as it waits, once its sends have started. So a message
+  // that has come early does not hold them up.
+  for (const uint32_t peer : round.receives)
+    receive(transfer(memberOf(call.communicator, stage.rankOf(peer)), 0));
 }
 
 }  // namespace orrery::node

@@ -8,9 +8,9 @@
 namespace orrery::node {
 namespace {
 
-/// In dimension order, it is the first dimension in which two endpoints differ, and the nearer way.
-/// Every dimension is taken for a ring, which gives the right link for near neighbours in a mesh
-/// too.
+/// Returns the link by which a write leaves its router, or nothing if it stays there. In dimension
+/// order, that is the nearer way along the first dimension in which the endpoints differ. Every
+/// dimension is taken for a ring, which gives the right link for near neighbours in a mesh too.
 std::optional<size_t> firstLink(uint32_t from, uint32_t to, const std::vector<uint32_t>& grid) {
   std::optional<size_t> link;
   for (size_t dimension = grid.size(); dimension-- > 0;) {

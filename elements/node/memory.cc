@@ -9,7 +9,7 @@ namespace {
 
 /// glibc maps an allocation of this size afresh each time.
 constexpr uint64_t kAlwaysMapped = 32 << 20;
-/// It trims its heap once twice the largest block is free there, but keeps this much.
+/// glibc trims its heap once twice the largest block is free there, but keeps this much.
 constexpr uint64_t kTopPad = 128 << 10;
 
 double rateOf(const Params& params, const char* name) {
@@ -39,9 +39,10 @@ std::vector<Param> Memory::params() {
           .positive()
           .needs("a cache_size",
                  [](const Params& params) { return params.number("cache_size") > 0; }),
-      Param::quantity("page_fault_bandwidth", "B/s", "",
-                      "A rank first touches newly mapped pages at this rate. A collective gets "
-                      "those for a scratch buffer of 32 MiB or more. By default they cost nothing.")
+      Param::quantity(
+          "page_fault_bandwidth", "B/s", "",
+          "A rank first touches newly mapped pages at this rate. A collective gets new pages for "
+          "each scratch buffer of 32 MiB or more. By default they cost nothing.")
           .positive(),
       Param::flag("heap_trimming", "off",
                   "The C library returns freed memory to the system, as glibc does unless MPI "

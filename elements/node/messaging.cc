@@ -314,7 +314,9 @@ void Rank::issue(MpiMessagePtr message, const Transfer& transfer, uint64_t bytes
       std::move(message));
 }
 
-/// A call has a buffer on each side of the copy or the sum.
+/// Copies or sums `bytes`, which cross the node's memory `passes` times. Returns the core's own
+/// time. The footprint in the cache is twice the call's `buffer`, for the source and the
+/// destination.
 Time Rank::move(uint64_t bytes, double rate, double passes, uint64_t buffer) {
   if (bytes == 0) {
     work(0);

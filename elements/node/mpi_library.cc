@@ -19,17 +19,18 @@ std::vector<Param> hintParams() {
       Param::choice("collective_buffering", {"auto", "on", "off"}, "auto",
                     "A collective read or write goes through aggregators, in two phases. With auto "
                     "it does if the ranks' ranges of the file interleave, as in ROMIO."),
-      Param::integer("aggregators", "",
-                     "Up to this many ranks aggregate. By default there is one on each node, or "
-                     "one for each of the file's targets if they are aligned.")
+      Param::integer(
+          "aggregators", "",
+          "In a collective read or write, up to this many ranks are aggregators. By default there "
+          "is one on each node, or one for each of the file's targets with aligned_aggregators.")
           .atLeast("1")
           .atMost("1e9"),
       Param::flag("aligned_aggregators", "off",
                   "The aggregators take the file's stripes in turn, so each writes to one target. "
                   "With off each takes one contiguous range of the file."),
       Param::quantity("collective_buffer", "B", "16MiB",
-                      "An aggregator that is not aligned handles this much in each round. An "
-                      "aligned one handles one stripe.")
+                      "Without aligned_aggregators, an aggregator handles this much in each round "
+                      "of a collective read or write. An aligned one handles one stripe.")
           .atLeast("4KiB")
           .atMost("1TiB"),
       Param::choice("aggregator_placement", {"rank", "topology"}, "rank",
@@ -66,17 +67,20 @@ files::Hints hintsOf(const Params& params) {
 std::vector<Param> MpiLibrary::params() {
   return std::vector{
              Param::quantity("eager_limit", "B", "8KiB",
-                             "A larger message waits for its receive, by rendezvous."),
+                             "A message of up to this size is sent at once. A larger one waits for "
+                             "its receive, by rendezvous."),
              Param::quantity("mpi_header", "B", "32B",
-                             "Each message carries a header of this size. A rendezvous starts with "
-                             "two of them.")
+                             "Each message carries a header of this size. So do the RTS and the "
+                             "CTS of a rendezvous.")
                  .atMost("1MiB"),
-             Param::integer("send_queue", "256",
-                            "After this many eager sends, one waits until the NIC has sent it.")
+             Param::integer(
+                 "send_queue", "256",
+                 "Of this many eager sends of a rank, one waits until the NIC has sent it.")
                  .atLeast("1")
                  .atMost("1e9"),
-             Param::quantity("send_overhead", "s", "200ns",
-                             "A rank takes this long to issue a command."),
+             Param::quantity(
+                 "send_overhead", "s", "200ns",
+                 "A rank takes this long to issue a command to its NIC, such as a send."),
              Param::quantity("receive_overhead", "s", "200ns",
                              "A rank takes this long to complete a receive."),
              Param::quantity("rendezvous_overhead", "s", "0s",
@@ -92,9 +96,10 @@ std::vector<Param> MpiLibrary::params() {
                              "Between nodes, each end copies an eager message through the "
                              "library's buffers at this rate. By default there are no such copies.")
                  .positive(),
-             Param::quantity("acknowledge_above", "B", "",
-                             "A larger send to another node completes only when the far NIC has "
-                             "acknowledged it. By default no send waits for that."),
+             Param::quantity(
+                 "acknowledge_above", "B", "",
+                 "A send of more than this size to another node completes only when the receiving "
+                 "NIC has acknowledged it. By default no send waits for that."),
              Param::integer("rendezvous_rails", "1",
                             "The data of a rendezvous is striped over up to this many NICs.")
                  .atLeast("1")
@@ -102,17 +107,19 @@ std::vector<Param> MpiLibrary::params() {
              Param::choice("nic_choice", {"by-rank", "round-robin"}, "by-rank",
                            "Each rank keeps to one of its node's NICs, or takes them in turn for "
                            "its messages, as with Tofu's RDMA engines."),
-             Param::integer("handshake_above", "",
-                            "A job of more ranks than this keeps no connections, as with UCX's DC "
-                            "transport under adaptive routing. A message first waits for a round "
-                            "trip to its peer, and a rank reaches 8 peers at a time through each "
-                            "NIC. Unset, or above the size of any job, all connections last.")
+             Param::integer(
+                 "handshake_above", "",
+                 "A job of more ranks than this keeps no connections open, as with UCX's DC "
+                 "transport under adaptive routing. A message then first waits for a round trip to "
+                 "its peer, and a rank reaches 8 peers at a time through each NIC. By default, or "
+                 "with a number above the size of any job, all connections stay open.")
                  .atMost("1e9"),
              Param::quantity("copy_latency", "s", "100ns",
                              "A message between the ranks of one node has this latency."),
-             Param::quantity("copy_overhead", "s", "",
-                             "Within a node, this takes the place of both send_overhead and "
-                             "receive_overhead. Cray MPICH's smallest collectives do not pay it."),
+             Param::quantity(
+                 "copy_overhead", "s", "",
+                 "Each end of a message within a node takes this long, in place of send_overhead "
+                 "and receive_overhead. Cray MPICH's smallest collectives do not pay it."),
              Param::quantity("socket_overhead", "s", "0s",
                              "Each end of a message between the sockets of a node takes this much "
                              "longer, for the cache lines that must cross."),
@@ -121,13 +128,12 @@ std::vector<Param> MpiLibrary::params() {
                  .positive(),
              Param::quantity(
                  "copy_eager_limit", "B", "",
-                 "Within a node, this takes the place of eager_limit. An eager message "
-                 "is copied into shared memory and out again. Buffers in GPUs keep eager_limit."),
+                 "Within a node, a message of up to this size is copied into shared memory and out "
+                 "again. By default it is eager_limit, which always holds for buffers in GPUs."),
              Param::flag("single_copy", "on",
-                         "Between host buffers of a node, the receiver copies a larger message "
-                         "straight from the "
-                         "sender, as with XPMEM or PVAS. With off it too goes through shared "
-                         "memory."),
+                         "Between host buffers of a node, the receiver copies a message above "
+                         "copy_eager_limit straight from the sender, as with XPMEM or PVAS. With "
+                         "off, such a message also goes through shared memory."),
              Param::quantity("reduce_bandwidth", "B/s", "10GB/s",
                              "A rank combines the data of a reduction at this rate.")
                  .positive(),
@@ -142,22 +148,22 @@ std::vector<Param> MpiLibrary::params() {
                            "are divided by this, to cut a run short. Sizes shrink only down to 64 "
                            "KiB, and smaller ones and kernels stay as they are.")
                  .atLeast("1"),
-             Param::choice(
-                 "buffers", {"gpu", "host"}, "gpu",
-                 "On a GPU node, data above eager_limit lies in this memory. From the GPUs' it "
-                 "moves over NVLink or PCIe, and by NCCL in the collectives that NCCL has."),
-             // This is assumed. A parallel file system's writes are of a megabyte or more, which
-             // would be too coarse for the small checkpoints that suit the packet model.
+             Param::choice("buffers", {"gpu", "host"}, "gpu",
+                           "On a GPU node, MPI's data above eager_limit lies in this memory. From "
+                           "the GPUs' memory it moves over NVLink or PCIe, and NCCL runs the "
+                           "collectives that it supports."),
+             // The default is assumed. A parallel file system's writes are of a megabyte or more,
+             // which would be too coarse for the small checkpoints that suit the packet model.
              Param::quantity(
                  "write_size", "B", "64KiB",
-                 "A checkpoint goes to a storage without targets in writes of this size. Over "
-                 "flows a large one has at most "
-                 "73 larger writes, if writes_in_flight of this size make 256 KiB or more.")
+                 "A checkpoint goes to a storage without targets in writes of this size. Under the "
+                 "flow model a large checkpoint takes at most 73 writes, which are then larger, "
+                 "provided that write_size times writes_in_flight is at least 256 KiB.")
                  .atLeast("1B")
                  .atMost("1GiB"),
-             Param::integer(
-                 "writes_in_flight", "8",
-                 "A rank may have sent this many of those writes that are not yet stored.")
+             Param::integer("writes_in_flight", "8",
+                            "A rank may have this many writes of a checkpoint under way to a "
+                            "storage without targets.")
                  .atLeast("1")
                  .atMost("1e6"),
              Param::integer(

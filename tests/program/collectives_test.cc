@@ -218,6 +218,16 @@ TEST(Libraries, SwitchAlgorithmsWhereTheirSourcesDo) {
   EXPECT_TRUE(uses("open-mpi", "allreduce", 64, 262144, "rabenseifner"));
   EXPECT_TRUE(uses("open-mpi", "allgather", 31, 1024, "doubling"));
   EXPECT_TRUE(uses("open-mpi", "allgather", 32, 1024, "neighbor"));
+  EXPECT_TRUE(uses("open-mpi", "barrier", 63, 0, "doubling"));
+  EXPECT_TRUE(uses("open-mpi", "barrier", 64, 0, "bruck"));
+  EXPECT_TRUE(uses("mpich", "barrier", 16, 0, "bruck"));
+}
+
+TEST(Collectives, ADisseminationBarrierSendsAhead) {
+  Round round;
+  ASSERT_TRUE(collectives().at("barrier").at("bruck")({7, 5}, 2, round));
+  EXPECT_EQ(round.sends.at(0).peer, 2);
+  EXPECT_EQ(round.receives.at(0), 1);
 }
 
 }  // namespace

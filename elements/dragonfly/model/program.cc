@@ -239,7 +239,9 @@ class Program {
 };
 
 std::vector<Param> programParams() {
-  return element("network").params + std::vector{Param::integer("model", "3", "").atMost("5")};
+  return element("network").params +
+         std::vector{
+             Param::integer("model", "3", "The program is that of this model.").atMost("5")};
 }
 
 const bool kRegistered =

@@ -6,8 +6,8 @@
 namespace orrery::dragonfly {
 namespace {
 
-/// One of each kind is the original UGAL; two of each is Cascade's (Mollah et al., Section 2.3).
-/// Judged by the first group as it was built, so that a fault does not change the routing rule.
+/// The original UGAL draws one path of each kind, and Cascade draws two (Mollah et al., Section
+/// 2.3). The first group decides as it was built, so that a fault does not change the routing rule.
 uint32_t candidateCount(const Topology& topology, const Params& params, const char* name) {
   if (params.has(name)) return static_cast<uint32_t>(params.integer(name));
   return topology.hasFullGroups() ? 1 : 2;

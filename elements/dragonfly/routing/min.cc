@@ -4,7 +4,7 @@
 namespace orrery::dragonfly {
 namespace {
 
-/// Always a minimal path, at random among them.
+/// A packet always takes a random minimal path.
 class Minimal final : public RoutingPolicy {
  public:
   Minimal(const Topology& /*topology*/, const Params& /*params*/) {}

@@ -34,39 +34,41 @@ std::vector<Param> routingParams() {
                     "This policy chooses each packet's path.")
           .picksPolicy("RoutingSubComponent"),
       Param::choice("via", {"router", "group", "any-router"}, "router",
-                    "What a Valiant path passes through: a random router or group outside both end "
-                    "groups, or "
-                    "any router at all (a draw in the source group then means no detour).")
+                    "A Valiant path passes through a random router or a random group outside the "
+                    "groups of both its ends. With any-router it passes through any router, and a "
+                    "router that is drawn in the source's group means no detour.")
           .needs(kDetouring, detours),
       Param::flag("detour_within_group", "on",
                   "Packets between routers of one group may take Valiant paths.")
           .needs(kDetouring, detours),
       Param::integer("min_candidates", "",
-                     "Minimal paths drawn for each packet. Unset, 1 where groups are fully "
-                     "connected and 2 elsewhere.")
+                     "An adaptive routing draws this many minimal paths for each packet. By "
+                     "default it draws 1 where groups are fully connected, and 2 elsewhere.")
           .atLeast("1")
           .atMost("64")
           .needs(kAdaptive, adapts),
       Param::integer("vlb_candidates", "",
-                     "Valiant paths drawn for each packet. Unset, as for min_candidates.")
+                     "An adaptive routing draws this many Valiant paths for each packet. By "
+                     "default it draws 1 where groups are fully connected, and 2 elsewhere.")
           .atLeast("1")
           .atMost("64")
           .needs(kAdaptive, adapts),
-      Param::number(
-          "bias", "1",
-          "The minimal path is taken if its cost is at most bias * the Valiant path's + threshold.")
+      Param::number("bias", "1",
+                    "An adaptive routing takes the minimal path if its cost is at most the Valiant "
+                    "path's cost times bias, plus threshold.")
           .atMost("1000")
           .needs(kAdaptive, adapts),
       Param::number(
           "threshold", "",
-          "The lead in flits that a Valiant path needs; see bias. Unset, it is 0 for ugal-g. For "
-          "the others it is the cost of the minimal path when its first link is busy but not "
-          "congested: a round trip of flits and a packet, or less in a small buffer.")
+          "An adaptive routing detours only if the Valiant path's cost, times bias, is more than "
+          "this many flits below the minimal path's. By default it is 0 for ugal-g. For the others "
+          "it is the cost of the minimal path when its first link is busy but not congested: a "
+          "round trip of flits and a packet, or less in a small buffer.")
           .atLeast("-1e6")
           .needs(kAdaptive, adapts),
       Param::flag("weigh_by_hops", "on",
-                  "Whether a local estimate is the first queue times the path's hops, or that "
-                  "queue alone.")
+                  "A routing that sees only local queues takes a path's first queue times its hops "
+                  "as its cost. With off, it takes that queue alone.")
           .needs("an adaptive routing that sees only local queues", adaptsLocally),
   };
   return common + policiesParams("routing");

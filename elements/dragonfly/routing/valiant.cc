@@ -4,7 +4,7 @@
 namespace orrery::dragonfly {
 namespace {
 
-/// Always through a random waypoint, whatever the load.
+/// A packet always goes through a random waypoint, whatever the load.
 class Valiant final : public RoutingPolicy {
  public:
   Valiant(const Topology& topology, const Params& params) : candidates_(topology, params) {}

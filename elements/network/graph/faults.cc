@@ -147,10 +147,17 @@ std::vector<Param> faultParams(const std::vector<std::string>& kinds) {
                   "These links are slowed. Each is a pair of routers, as in 0-1,2-9."),
       Param::text("slow_routers", "", "All links of these routers are slowed."),
       Param::text("random_failed_links", "0",
-                  "This many more links fail at random. It is a count, or a share such as 5%."),
-      Param::text("random_failed_routers", "0", "This many more routers fail at random."),
-      Param::text("random_slow_links", "0", "This many more links are slowed at random."),
-      Param::text("random_slow_routers", "0", "This many more routers are slowed at random."),
+                  "This many links fail at random, besides those of failed_links. It is a count, "
+                  "or a share such as 5%."),
+      Param::text("random_failed_routers", "0",
+                  "This many routers fail at random, besides those of failed_routers. It is a "
+                  "count, or a share such as 5%."),
+      Param::text("random_slow_links", "0",
+                  "This many links are slowed at random, besides those of slow_links. It is a "
+                  "count, or a share such as 5%."),
+      Param::text("random_slow_routers", "0",
+                  "This many routers are slowed at random, besides those of slow_routers. It is a "
+                  "count, or a share such as 5%."),
       Param::choice("random_links_among", among, "all",
                     "The random faults of links are drawn from this kind of link.")
           .needs("random_failed_links or random_slow_links", drawsLinks),

@@ -34,8 +34,9 @@ void Graph::refuseCut(const std::function<bool(RouterId)>& is_reached) const {
   std::string named;
   for (size_t i = 0; i < std::min(far.size(), kMostNamed); ++i)
     named += concat(i > 0 ? ", " : "", far[i]);
-  throw InputError("the network is cut in two: no path joins router ", near.front(), " and the ",
-                   far.size(), " router(s) ", named, far.size() > kMostNamed ? ", ..." : "",
+  throw InputError("the network is cut in two: no path joins router ", near.front(), " and ",
+                   far.size() == 1 ? "router " : concat("the ", far.size(), " routers "), named,
+                   far.size() > kMostNamed ? ", ..." : "",
                    "; restore a link to them, or list them in failed_routers");
 }
 
@@ -59,8 +60,7 @@ void Graph::numberNodes() {
   }
   group_starts_.push_back(routerCount());
   if (live_nodes_.size() < 2) {
-    throw InputError("the network has ", live_nodes_.size(),
-                     " working node(s), but needs at least 2");
+    throw InputError("the network needs at least 2 working nodes, but has ", live_nodes_.size());
   }
 }
 

@@ -39,9 +39,9 @@ std::vector<Param> listedWiringParams() {
       Param::text(
           "routers", "",
           "This lists the routers in place of a shape, each as GROUP:NODES, in order of group."),
-      Param::text(
-          "links", "",
-          "This lists the links between those routers, each as A-B. Parallel links are repeated."),
+      Param::text("links", "",
+                  "This lists the links between the routers of the parameter routers, each as A-B. "
+                  "Parallel links are repeated."),
   };
 }
 

@@ -25,8 +25,8 @@ bool bruckAllgather(const Part& part, uint32_t index, Round& round) {
 
 namespace {
 
-/// Making a datatype takes as long as packing this many blocks with it. On an EPYC, that was 35
-/// with Open MPI 4.1, and 65 with MPICH 4.0.
+/// Making a datatype takes as long as packing this many blocks with it. It lies between the counts
+/// that were measured on an EPYC: 35 with Open MPI 4.1, and 65 with MPICH 4.0.
 constexpr uint32_t kBlocksPerDatatype = 50;
 
 /// A block moves in the rounds whose bit is set in the distance that it must go. Each round makes a
@@ -46,12 +46,20 @@ bool alltoall(const Part& part, uint32_t index, Round& round) {
   return true;
 }
 
-// The name doubling means Bruck's algorithm for an all-to-all, and dissemination for a barrier.
+/// This is the dissemination barrier. Its direction decides which ranks leave it last.
+bool barrier(const Part& part, uint32_t index, Round& round) {
+  if (index >= part.doublings()) return false;
+  round.sends.push_back({part.ahead(1U << index), 0});
+  round.receives.push_back(part.behind(1U << index));
+  return true;
+}
+
+// For an all-to-all, the name doubling also means Bruck's algorithm.
 const bool kRegistered = Registry<Algorithm>::add("allgather.bruck", bruckAllgather) &&
                          Registry<Algorithm>::add("allgatherv.bruck", bruckAllgather) &&
                          Registry<Algorithm>::add("alltoall.bruck", alltoall) &&
                          Registry<Algorithm>::add("alltoall.doubling", alltoall) &&
-                         Registry<Algorithm>::add("barrier.doubling", bruckAllgather);
+                         Registry<Algorithm>::add("barrier.bruck", barrier);
 
 }  // namespace
 

@@ -53,6 +53,7 @@ const bool kRegistered = Registry<Algorithm>::add("allgather.doubling", allgathe
                          Registry<Algorithm>::add("allgatherv.doubling", allgather) &&
                          Registry<Algorithm>::add("bcast.doubling", bcast) &&
                          Registry<Algorithm>::add("allreduce.doubling", allreduce) &&
+                         Registry<Algorithm>::add("barrier.doubling", allreduce) &&
                          Registry<Algorithm>::add("scan.doubling", scan);
 
 }  // namespace

@@ -38,15 +38,16 @@ std::vector<Param> AlgorithmChoice::params() {
                     "A barrier, bcast, reduce or allreduce runs in two levels: within the nodes, "
                     "and between one rank of each. With auto the library decides, unless an "
                     "algorithm is named."),
-      Param::quantity("segment_size", "B", "0B",
-                      "A tree or a chain passes a bcast or a reduce on in segments of this size, "
-                      "as a pipeline. Other algorithms, and a binomial allreduce, have no "
-                      "segments. With 0B it passes the whole buffer, as the libraries do by "
-                      "default."),
-      Param::quantity("long_block", "B", "",
-                      "MPICH takes its algorithms for long messages once each rank's block, or its "
-                      "share of the buffer, has this size, and those for short ones below it. By "
-                      "default it has its own thresholds, and algorithms for the sizes between.")
+      Param::quantity(
+          "segment_size", "B", "0B",
+          "A tree or a chain passes a bcast or a reduce on in segments of this size, as a "
+          "pipeline. With 0B it passes the whole buffer at once, as the libraries do by default. "
+          "Other algorithms, and a binomial allreduce, have no segments."),
+      Param::quantity(
+          "long_block", "B", "",
+          "MPICH takes its algorithms for long messages when each rank's block, or its share of "
+          "the buffer, has at least this size, and otherwise those for short messages. By default "
+          "it uses its own thresholds, and has further algorithms for middling sizes.")
           .needs("mpi_library mpich or cray-mpich",
                  [](const Params& params) { return params.text("mpi_library") != "open-mpi"; })};
   for (const auto& [collective, algorithms] : collectives()) {

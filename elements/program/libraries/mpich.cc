@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// The rules of MPICH 3.2, with the defaults of its MPIR_CVAR variables, and the changes that Cray
-// MPICH 8.1 shows in MPICH_ENV_DISPLAY: BCAST_ONLY_TREE with radix 4, ALLREDUCE_MAX_SMP_SIZE,
-// SHARED_MEM_COLL_CELLSZ, ALLTOALL_SHORT_MSG and ALLGATHER_VSHORT_MSG. It shows only a range for
-// the last two, so they have 512 B and 8 KiB here for jobs of any size. Its
-// algorithms are not public, so MPICH's stand in for them. Its large all-to-alls are taken to stay
-// scattered, since on two nodes of LUMI they overlap the copies within a node with the messages
-// between nodes.
+// The rules of MPICH 3.2, with the defaults of its MPIR_CVAR variables.
+//
+// Cray MPICH 8.1 has the changes that it shows in MPICH_ENV_DISPLAY: BCAST_ONLY_TREE with radix 4,
+// ALLREDUCE_MAX_SMP_SIZE, SHARED_MEM_COLL_CELLSZ, ALLTOALL_SHORT_MSG and ALLGATHER_VSHORT_MSG. It
+// shows only a range for the last two, so they have 512 B and 8 KiB here for jobs of any size.
+// Cray's algorithms are not public, so MPICH's stand in for them. Its large all-to-alls are taken
+// to stay scattered, since on two nodes of LUMI they overlap the copies within a node with the
+// messages between nodes.
 
 #include "core/registry.h"
 #include "program/libraries/choice.h"
@@ -63,7 +64,8 @@ std::string_view choose(const std::string& collective, const Part& part,
   if (collective == "reduce_scatter")
     return sizes.isShort(part.total() < 512 * kKiB) ? "halving" : "pairwise";
   if (collective == "gather" || collective == "scatter") return "binomial";
-  if (collective == "barrier" || collective == "scan") return "doubling";
+  if (collective == "barrier") return "bruck";
+  if (collective == "scan") return "doubling";
   return "scattered";
 }
 

@@ -21,7 +21,7 @@ struct Rule {
   const char* by_size;
 };
 
-constexpr std::array<Rule, 95> kRules{{
+constexpr std::array<Rule, 96> kRules{{
     {"allgather", 1, "doubling"},
     {"allgather", 32, "doubling 1KiB neighbor 64KiB ring"},
     {"allgather", 64, "doubling 512B neighbor 64KiB ring"},
@@ -74,10 +74,11 @@ constexpr std::array<Rule, 95> kRules{{
     {"barrier", 1, "doubling"},
     {"barrier", 4, "linear"},
     {"barrier", 8, "doubling"},
+    {"barrier", 64, "bruck"},
     {"barrier", 256, "binomial"},
-    {"barrier", 512, "doubling"},
+    {"barrier", 512, "bruck"},
     {"barrier", 1024, "binomial"},
-    {"barrier", 4096, "doubling"},
+    {"barrier", 4096, "bruck"},
     {"bcast", 1,
      "chain 32B binary 256B chain 512B knomial 1KiB linear 32KiB binary 128KiB chain 256KiB linear "
      "512KiB binomial 1MiB binary"},
