@@ -24,8 +24,5 @@ placed = workload.Workload(
 )
 benchmark.check(placed.placement[0])
 benchmark.report(system)
-system.headline += [
-    f"{benchmark.op} on {options.hardware.title}: {benchmark.nodes} node(s) of "
-    f"{benchmark.ranks_per_node} rank(s)"
-]
+system.headline += benchmark.headline(options.hardware.title)
 system.run()

@@ -8,7 +8,9 @@ from orrery import Config, System, dragonfly, workload
 from orrery.workload.skeletons import runge_kutta
 
 config = Config(__doc__)
-config.add_argument("--nodes", type=int, default=8, metavar="N", help="Default: 8.")
+config.add_argument(
+    "--nodes", type=int, default=8, metavar="N", help="The job has this many nodes. Default: 8."
+)
 config.add_argument(
     "--grid-edge", type=int, default=128, metavar="N", help="The grid has N^3 cells. Default: 128."
 )
@@ -18,12 +20,30 @@ config.add_argument(
     metavar="TIME",
     help="A rank computes this long for one cell in one stage. Default: 100ns.",
 )
-config.add_argument("--halo-depth", type=int, default=2, metavar="N", help="In cells. Default: 2.")
+config.add_argument(
+    "--halo-depth",
+    type=int,
+    default=2,
+    metavar="N",
+    help="A halo is this many cells deep. Default: 2.",
+)
 config.add_argument(
     "--fields", type=int, default=1, metavar="N", help="A halo cell has N doubles. Default: 1."
 )
-config.add_argument("--stages", type=int, default=3, metavar="N", help="In a step. Default: 3.")
-config.add_argument("--iterations", type=int, default=1, metavar="N", help="Steps. Default: 1.")
+config.add_argument(
+    "--stages",
+    type=int,
+    default=3,
+    metavar="N",
+    help="A time step has this many stages. Default: 3.",
+)
+config.add_argument(
+    "--iterations",
+    type=int,
+    default=1,
+    metavar="N",
+    help="The run has this many time steps. Default: 1.",
+)
 workload.add_options(config)
 options = config.parse()
 

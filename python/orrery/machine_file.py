@@ -89,8 +89,8 @@ def _declarations(part: str) -> list[Param]:
                 "nics",
                 "integer",
                 "1",
-                "A node of that kind has this many NICs. By default a GPU node has as many as "
-                "a job uses.",
+                "A node of the machine's own kind has this many NICs. By default a GPU node has as "
+                "many as a job uses.",
                 "1 128",
             ),
             param("bus_latency", "s", "200ns", "A message takes this long to reach a node's NIC."),
@@ -112,7 +112,7 @@ def _declarations(part: str) -> list[Param]:
     if part == "storage":
         whole = "The file system has this bandwidth. By default it grows with the I/O nodes."
         servers = "The machine has this many I/O nodes. By default they grow with the jobs."
-        share = "Unless their number is given, there is an I/O node for this many other nodes."
+        share = "Unless io_nodes is given, there is an I/O node for this many other nodes."
         (policy,) = some("io_scheduler", "policy")
         return [
             param("bandwidth", "B/s", "", whole, "1B/s"),
@@ -130,7 +130,12 @@ def _declarations(part: str) -> list[Param]:
         return [
             param("preset", "text", "", "The GPU nodes start from those of this preset."),
             param("title", "text", "GPU node", "Reports give the GPU nodes this name."),
-            param("model", list(processors("gpus")), "", "The GPUs and their host are these."),
+            param(
+                "model",
+                list(processors("gpus")),
+                "",
+                "The GPUs are of this model, with its usual host.",
+            ),
             *some("node", "pcie_paths nvlinks"),
             param("nvswitch_links", "integer", "0", "Each GPU has this many links to an NVSwitch."),
             {**nic_gpus, "default": "", "help": nic_gpus["help"] + spread},
@@ -138,7 +143,7 @@ def _declarations(part: str) -> list[Param]:
                 "slow_gpus",
                 "integers",
                 "",
-                "The kernels of these GPUs are slow. GPUs count from 0, and on from node to node.",
+                "The kernels of these GPUs are slow. GPUs are numbered from 0 across all nodes.",
             ),
             param(
                 "slow_factor",
@@ -208,8 +213,7 @@ class MachineFile:
             if name in settings.setdefault(part, {}):
                 raise InputError(f"{part}.{name} is set twice; give it one value")
             settings[part][name] = value.strip()
-        _check("--set", settings)
-        return self.with_changes(settings)
+        return self.with_changes(_checked("--set", settings))
 
     def with_changes(self, settings: Parts) -> "MachineFile":
         machine = replace(self, settings=settings)
@@ -319,7 +323,7 @@ def _read(name: str, folder: Path, bases_left: int, is_preset: bool) -> MachineF
     text = "\n".join(read_lines(path))
     top, parts = _parse(path, text)
     if not is_preset:  # A test checks the presets.
-        _check(str(path), parts)
+        parts = _checked(str(path), parts)
     base = MachineFile("", path.stem, {})
     try:
         if "base" in top and bases_left == 0:
@@ -373,10 +377,13 @@ def _with_plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def _check(where: str, parts: Mapping[str, Any]) -> None:
+def _checked(where: str, parts: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the parts, in which a whole number such as 2.0 or 1e3 has become plain digits."""
+
     def homes(name: str) -> list[str]:
         return [f"{part}.{name}" for part in PARTS if name in declared(part)]
 
+    checked = {}
     for part, values in parts.items():
         if not isinstance(values, dict):
             hint = f"did you mean {' or '.join(homes(part))}?" if homes(part) else ""
@@ -386,6 +393,7 @@ def _check(where: str, parts: Mapping[str, Any]) -> None:
             )
         if part not in PARTS:
             raise InputError(f"{where}: there is no part '{part}'; {nearest(part, PARTS)}")
+        checked[part] = dict(values)
         for name, value in values.items():
             if name not in declared(part):
                 hint = nearest(name, declared(part))
@@ -393,9 +401,12 @@ def _check(where: str, parts: Mapping[str, Any]) -> None:
                 hint = "put it above the first table" if name in _TOP_KEYS else hint
                 raise InputError(f"{where}: {part} has no key '{name}'; {hint}")
             text = json.dumps(value, default=str) if isinstance(value, list | dict) else None
-            params.value_of(
+            read = params.value_of(
                 declared(part)[name], text or native.text_of(value), f"{where}: {part}.{name}"
             )
+            if type(read) is int:
+                checked[part][name] = str(read) if isinstance(value, str) else read
+    return checked
 
 
 def _merged(base: Parts, own: Parts) -> dict[str, dict[str, Any]]:

@@ -234,6 +234,19 @@ def test_a_users_preset_starts_from_a_named_machine(preset, named):
     assert f"based on the preset {named}" in Machine(System(), [job], preset).headline()[0]
 
 
+@pytest.mark.parametrize(
+    ("preset", "ranks", "line"),
+    [
+        ("dgx1", 1, "DGX-1 cluster: 1 GPU node in use, of 72 simulated"),
+        ("lumi", 8, "LUMI-G: 8 CPU nodes in use, of 3,072 simulated"),
+        ("selene", 4, "Selene: 4 GPU nodes"),
+    ],
+)
+def test_the_headline_tells_the_nodes_in_use_from_the_idle_ones(preset, ranks, line):
+    job = MpiJob(skeleton(halo, ranks, iterations=1))
+    assert Machine(System(), [job], preset).headline()[0] == line
+
+
 def test_a_users_preset_keeps_its_own_values():
     job = MpiJob(skeleton(halo, 8, iterations=1))
     slow = Preset("Mine", "knl", {"host_bandwidth": "0.1GB/s"})

@@ -58,6 +58,14 @@ def test_a_base_may_be_a_file_beside_it_and_keys_may_have_any_case():
     assert run.tables["mpi_ranks"]["node"] == list(range(0, 16, 2))
 
 
+def test_a_whole_number_may_have_a_point_or_an_exponent():
+    name = write('base = "cori"\n[node]\nnics = 2.0\n')
+    node = simulate("skeleton", **SMALL, machine=name, set="node.cores=1e1").results["machine"][
+        "node"
+    ]
+    assert (node["nics"], node["cores"]) == ("2", "10")
+
+
 def test_archer_has_its_size_and_no_knl_nodes():
     assert simulate("skeleton", **SMALL, machine="archer").metrics["nodes"] == 13 * 384
     assert "ARCHER has none" in refusal("run", "knl_stencil", "--machine", "archer")

@@ -90,6 +90,8 @@ def test_a_section_that_leaves_a_node_partly_filled_is_left_out():
         (OSU, "", "on how many nodes"),
         ("hello\n", "", "not the output of IMB, OSU or nccl-tests"),
         ("op,nodes,bytes,time\nscan,2,8,1\n", "", "op is 'scan'"),
+        ("op,nodes,bytes,time\npingpong,3,8,1\n", "", "line 2: pingpong needs an even number"),
+        ("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n8 0.21\n", "", "as out.txt@1x2"),
     ],
 )
 def test_what_is_unclear_is_refused(text, suffix, message):
@@ -109,7 +111,11 @@ def test_it_finds_a_machines_figures_from_its_ping_pong():
     Path("osu.txt").write_text("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n" + rows)
     printed = orrery("calibrate", "osu.txt", "--machine", "cori", "--out", "mine.toml").stdout
     assert "pingpong on 2x1" in printed
+    row = next(line for line in printed.split("\n") if "pingpong" in line).split("|")
+    typical, largest = (abs(float(cell.strip(" %"))) for cell in row[4:6])
+    assert 0 < typical <= largest
     fitted = machine_file.load("mine.toml")
+    assert fitted.title == "Your machine (calibrated from cori)"
     assert fitted.value("mpi", "eager_limit") == "32KiB"
     assert units.quantity(fitted.value("network", "host_bandwidth"), "B/s") == pytest.approx(
         3e9, rel=0.05

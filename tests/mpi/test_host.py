@@ -7,7 +7,13 @@ from pathlib import Path
 import pytest
 
 from orrery import workload
-from support import assert_restart_changes_nothing, assert_same_on_every_engine, refusal, simulate
+from support import (
+    assert_restart_changes_nothing,
+    assert_same_on_every_engine,
+    orrery,
+    refusal,
+    simulate,
+)
 
 
 def micros(**options):
@@ -32,6 +38,15 @@ def replay(main, ranks, **options):
 )
 def test_each_step_of_the_protocol_adds_its_time_to_a_ping_pong(size, option, added_us):
     assert micros(size=size, **option) - micros(size=size) == pytest.approx(added_us, abs=0.01)
+
+
+def test_a_message_that_came_early_does_not_hold_up_a_late_ranks_send():
+    def main(world):
+        world.compute(f"{world.rank}ms")
+        world.allreduce(8)
+
+    # Both ranks then complete their receives at the same time, and not one after the other.
+    assert replay(main, 2, receive_overhead="100us")["runtime_s"] == pytest.approx(1.1e-3, rel=0.01)
 
 
 def test_an_acknowledged_send_takes_a_round_trip():
@@ -237,7 +252,7 @@ def test_a_placement_file_must_have_the_benchmarks_nodes():
     [
         ("0 0 0 4", "2 consecutive"),
         ("0 4 0 4", "2 consecutive"),
-        ("0 0 0 0", "on 1 node(s)"),
+        ("0 0 0 0", "on 1 node,"),
         ("0 0 1 1", "0, 4, 8 and so on"),
         ("nid0 nid0 nid4 nid4", "not a host name"),
     ],
@@ -260,9 +275,27 @@ def test_hpccs_ring_counts_two_messages_for_each_rank():
     assert metrics["bandwidth_gb_s"] == pytest.approx(10.2, rel=0.02)
 
 
+def test_a_finding_names_the_operation_and_the_size_that_it_is_about():
+    for options, site in (
+        ({"size": "8B"}, "pingpong of 8 B"),
+        ({"op": "bcast", "nodes": 4, "size": "8B,4MB"}, "bcast of 4,000,000 B"),
+    ):
+        assert site in simulate("mpi_benchmark", **options).findings[0]["text"]
+
+
+def test_headlines_count_nodes_and_not_their_nics():
+    def first_line(*words):
+        return orrery("run", *words, "--engine", "builtin", "--no-report").stdout.split("\n")[0]
+
+    lumi = ["--machine", "lumi", "--shape", "slingshot:2:2:2"]
+    assert "of 16 nodes with 4 NICs each" in first_line("skeleton", "--ranks", 2, *lumi)
+    assert "of 64 NICs" in first_line("dragonfly", "--cycles", 10, *lumi)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ("--ranks-per-node 0", "ranks_per_node is 0"),
         ("--nodes 3", "even number"),
         ("--op allreduce --nodes 1", "2 or more"),
         ("--size 1KiB,big", "size has 'big'"),

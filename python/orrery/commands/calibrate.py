@@ -28,7 +28,7 @@ from orrery.mpi.fit import Fit, Vector, as_settings
 from orrery.mpi.outputs import path_and_layout, read_output
 from orrery.mpi.series import Series
 from orrery.processes import usable_cores
-from orrery.textfiles import markdown_table, read_lines, write_whole
+from orrery.textfiles import counted, markdown_table, read_lines, write_whole
 
 #: The fit runs each series hundreds of times, so it takes only small cases.
 _MOST_RANKS, _MOST_BYTES = 256, 2**31
@@ -48,11 +48,12 @@ def _affordable(series: Sequence[Series]) -> list[Series]:
         if times:
             kept.append(replace(one, times=times))
         if len(times) < len(one.times):
-            cut.append(f"{len(one.times) - len(times)} size(s) of {one.label}")
+            cut.append(f"{counted(len(one.times) - len(times), 'size')} of {one.label}")
     if cut:
         inputs.warnings.append(
-            f"The fit takes at most {_MOST_RANKS} ranks, whose buffers hold {_MOST_BYTES >> 30} "
-            f"GiB divided by their nodes. So it left out {'; '.join(cut)}."
+            f"The fit left out {'; '.join(cut)}. To stay quick, it takes only cases of at most "
+            f"{_MOST_RANKS} ranks, in which all buffers together, times the number of nodes, are "
+            f"at most {_MOST_BYTES >> 30} GiB."
         )
     return kept
 
@@ -106,14 +107,21 @@ def _report(
 ) -> str:
     rows: list[tuple[object, ...]] = []
     for one, old, new in zip(series, before, after, strict=True):
-        worst = int(np.argmax(np.abs(new)))
-        largest = f"{np.expm1(new[worst]):+.0%}"
+        worst = int(np.argmax(np.abs(np.expm1(new))))
+        largest = f"{np.expm1(new[worst]):+.1%}"
         rows.append(
             (one.label, len(new), _typical(old), _typical(new), largest, [*one.times][worst])
         )
     every = np.concatenate(after)
     rows.append(("All", len(every), _typical(np.concatenate(before)), _typical(every), None, None))
     return markdown_table(_HEADINGS, rows)
+
+
+def _title(base: MachineFile, is_preset: bool) -> str:
+    """A preset's title is that of another machine, so only a user's own carries over."""
+    if is_preset:
+        return f"Your machine (calibrated from {base.name})"
+    return base.title + " (calibrated)" * ("(calibrated" not in base.title)
 
 
 def _file(base: str, title: str, settings: Mapping[str, str], note: str) -> str:
@@ -139,10 +147,10 @@ def main(arguments: Sequence[str]) -> None:
         "outputs",
         metavar="OUTPUT",
         nargs="+",
-        help="The output of IMB, OSU or nccl-tests, or a table. FILE@2x24 says that MPI ran on 2 "
-        "nodes of 24 ranks. Without that, two processes are on two nodes, and more fill the base's "
-        "node.cores. "
-        "FILE@allgather names the collective of nccl-tests, where the output does not show it.",
+        help="Each file is the output of IMB, OSU or nccl-tests, or a table. FILE@2x24 says that "
+        "MPI ran on 2 nodes of 24 ranks. Without that, two processes are taken to have run on two "
+        "nodes, and more to have filled nodes of the base's node.cores. FILE@allgather names the "
+        "collective of nccl-tests, where the output does not show it.",
     )
     parser.add_argument(
         "--machine",
@@ -162,7 +170,7 @@ def main(arguments: Sequence[str]) -> None:
         action="append",
         default=[],
         metavar="PART.NAME",
-        help="Do not fit this figure. It may recur.",
+        help="This figure stays as the base has it. Give the option once for each such figure.",
     )
     parser.add_argument(
         "--jobs",
@@ -172,6 +180,8 @@ def main(arguments: Sequence[str]) -> None:
         help="This many simulations run at once. Default: all cores.",
     )
     options = parser.parse_intermixed_args(arguments)
+    if options.jobs < 1:
+        raise InputError(f"--jobs is {options.jobs}, but must be 1 or more")
     out: Path = options.out
     if out.exists() or not os.access(out.parent, os.W_OK):
         cause = "exists" if out.exists() else "is not in a folder that can be written"
@@ -182,10 +192,10 @@ def main(arguments: Sequence[str]) -> None:
     def show_run() -> None:
         print("." * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
 
-    fit = Fit(base, series, options.keep, max(options.jobs, 1), show_run)
-    before = Fit(base, series, jobs=max(options.jobs, 1)).errors({})
+    fit = Fit(base, series, options.keep, options.jobs, show_run)
+    before = Fit(base, series, jobs=options.jobs).errors({})
     values = fit.run()
-    after = Fit(fit.machine(values), series, jobs=max(options.jobs, 1)).errors({})
+    after = Fit(fit.machine(values), series, jobs=options.jobs).errors({})
     print("\n" * sys.stderr.isatty() + _report(series, before, after), end="\n\n")
     settings = as_settings(values)
     figures = base.resolved()
@@ -199,5 +209,5 @@ def main(arguments: Sequence[str]) -> None:
     note = (
         f"orrery calibrate fitted this, with a median error of {_typical(np.concatenate(after))}."
     )
-    write_whole(out, _file(source, out.stem, settings, note))
+    write_whole(out, _file(source, _title(base, is_preset), settings, note))
     print(f"\nWrote {out}")

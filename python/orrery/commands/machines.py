@@ -53,4 +53,4 @@ def main(arguments: Sequence[str]) -> None:
         (machine.name, machine.title, machine.value("node", "kind"))
         for machine in map(machine_file.load, machine_file.preset_names())
     ]
-    print(markdown_table(("Preset", "Machine", "Nodes"), rows))
+    print(markdown_table(("Preset", "Machine", "Kind of node"), rows))

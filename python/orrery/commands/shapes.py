@@ -3,8 +3,9 @@
 
 More routers always help, so Dragonflies compete within a budget of routers. Those with the most
 capacity for each node are ranked by Model 3. The best of them, and a fat tree of each taper, are
-simulated to find their saturation rate. Other options go to the simulation, such as --cycles.
---routing is the Dragonflies'; fat trees route adaptively.
+simulated. Both give the saturation rate: the highest load that every flow sustains, as a share of
+a node's link. Other options go to the simulation, such as --cycles. --routing applies to the
+Dragonflies, and fat trees route adaptively.
 
 Above 512 nodes, a simulation has 1,500 cycles unless --cycles is given, and Model 3 is solved only
 if it is small. With --simulate 0, it is solved up to its own limit.
@@ -85,7 +86,7 @@ def _solve(
     return rates
 
 
-def _given_the_doubt(metrics: Mapping[str, float]) -> Mapping[str, float]:
+def _with_margin_of_error(metrics: Mapping[str, float]) -> Mapping[str, float]:
     """In a short run the worst of many flows lags by chance, so it gets its margin of error."""
     if metrics["converged"] or metrics["saturated"]:
         return metrics
@@ -115,7 +116,7 @@ def _simulate(
             def metrics_at(load: float) -> Mapping[str, float]:
                 run = bench.run("dragonfly", shape=design, load=load, **own)
                 warnings.update(search_warnings(run.warnings))
-                return _given_the_doubt(run.metrics)
+                return _with_margin_of_error(run.metrics)
 
             rate = saturation_rate(metrics_at, guesses.get(design))
             progress.advance()
@@ -128,26 +129,46 @@ def main(arguments: Sequence[str]) -> None:
     parser = Parser(
         prog="orrery shapes", usage="%(prog)s --nodes N --radix N [options]", description=__doc__
     )
-    parser.add_argument("--nodes", type=int, required=True, metavar="N", help="At least this many.")
-    parser.add_argument("--radix", type=int, required=True, metavar="N", help="Ports of a router.")
+    parser.add_argument(
+        "--nodes",
+        type=int,
+        required=True,
+        metavar="N",
+        help="A network has at least this many nodes.",
+    )
+    parser.add_argument(
+        "--radix", type=int, required=True, metavar="N", help="A router has this many ports."
+    )
     parser.add_argument(
         "--max-routers",
         type=int,
         metavar="N",
-        help="Default: 1.25 times those of a balanced shape.",
+        help="A Dragonfly has at most this many routers. Default: 1.25 times those of a balanced "
+        "shape.",
     )
     parser.add_argument(
-        "--solve", type=int, default=8, metavar="N", help="Dragonflies to rank. Default: 8."
+        "--solve",
+        type=int,
+        default=8,
+        metavar="N",
+        help="Model 3 ranks this many Dragonflies. Default: 8.",
     )
     parser.add_argument(
         "--simulate",
         type=int,
         default=3,
         metavar="N",
-        help="Dragonflies to simulate. With 0, no fat tree is either. Default: 3.",
+        help="This many Dragonflies are simulated, and with them the fat trees. With 0, nothing "
+        "is simulated. Default: 3.",
     )
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--csv", action="store_true", help="Print CSV.")
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=1,
+        metavar="N",
+        help="This seed draws the traffic and the routes. Default: 1.",
+    )
+    parser.add_argument("--csv", action="store_true", help="Print the table as CSV.")
     add_pattern_option(parser, "permutation")
     parser.add_parameters("network", ["cycles"], "traffic")
     dragonfly.add_options(parser, ["routing", "hardware"], routing="ugal-g")

@@ -41,9 +41,9 @@ class Throughput:
     limited_by: str
     #: The share of the traffic between routers on MIN and on VLB paths, by length in hops.
     split: dict[str, dict[int, float]] = field(default_factory=lambda: {"min": {}, "vlb": {}})
-    #: The dearest first.
+    #: They are in order of falling price.
     bottlenecks: list[Bottleneck] = field(default_factory=list)
-    #: The most that any flow between groups has.
+    #: No flow between groups has more paths of each kind than these.
     min_paths: int = 0
     vlb_paths: int = 0
     flows: int = 0

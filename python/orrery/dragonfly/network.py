@@ -227,8 +227,10 @@ class Network:
         return self._setting("traffic").lower() != "none"
 
     def headline(self) -> list[str]:
-        """What a run should print of the network. Ask for it once the nodes are linked."""
-        title = f"{self.title} of {{nodes}} nodes and {{routers}} routers"
+        """Returns what a run should print of the network. Ask for it once the nodes are linked."""
+        machine = self._system.machine
+        ends = "NICs" if machine and int(machine.value("node", "nics")) > 1 else "nodes"
+        title = f"{self.title} of {{nodes}} {ends} and {{routers}} routers"
         title += f" in {self.groups} groups" * self.title.startswith("Dragonfly")
         title += f": {self.routing} routing"
         if not self._is_synthetic():

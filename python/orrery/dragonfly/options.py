@@ -59,7 +59,8 @@ def add_pattern_option(parser: Parser, default: str) -> None:
         "--traffic",
         default=default,
         metavar="PATTERN",
-        help="uniform, permutation, shift:N, shift:random, adversarial[:GROUPS_AWAY], "
+        help="The nodes send by this pattern: uniform, permutation, "
+        "shift:N, shift:random, adversarial[:GROUPS_AWAY], "
         f"hotspot[:NODES[:SHARE]] or matrix:FILE. Default: {default}.",
     )
 
@@ -67,12 +68,17 @@ def add_pattern_option(parser: Parser, default: str) -> None:
 def _add_wiring_options(parser: Parser) -> None:
     section = parser.section("topology")
     section.add_argument(
-        "--wiring", metavar="FILE", help="In place of a shape: an Aries link dump or an edge list."
+        "--wiring",
+        metavar="FILE",
+        help="This Aries link dump or edge list gives the wiring, in place of a shape.",
     )
     for name, meaning in (
         ("--groups", "Use only the first N groups of the wiring."),
-        ("--nodes-per-router", "For a wiring. Default: what the file shows, or else 1."),
-        ("--routers-per-group", "For an edge list that names no groups."),
+        (
+            "--nodes-per-router",
+            "A router of the wiring has N nodes. Default: the file's, or 1.",
+        ),
+        ("--routers-per-group", "If an edge list names no groups, each has N routers."),
     ):
         section.add_argument(name, type=int, metavar="N", help=meaning)
 

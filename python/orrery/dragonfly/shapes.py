@@ -36,7 +36,7 @@ class Shape:
         return self.a * self.h // (self.g - 1) * self.g * (self.g - 1) // 2 if self.g > 1 else 0
 
     @property
-    def promise(self) -> float:
+    def uniform_capacity(self) -> float:
         """The rate at which uniform traffic on minimal paths would fill one class of link."""
         leaving = (self.g - 1) / self.g
         local_load = self.p * (1 + leaving) / self.a
@@ -75,4 +75,4 @@ def candidates(nodes: int, radix: int, most_routers: int) -> list[Shape]:
         raise InputError(
             f"no shape has at most {most_routers} routers; give --max-routers {fewest} or more"
         )
-    return sorted(affordable, key=lambda shape: (-shape.promise, shape.routers))
+    return sorted(affordable, key=lambda shape: (-shape.uniform_capacity, shape.routers))

@@ -23,8 +23,8 @@ from orrery.system import Component, System
 if TYPE_CHECKING:
     from orrery.gpu_node.machine import Machine as GpuNode
 
-#: This lies between an I/O node and the storage, and between a node and the scheduler's client. It
-#: is assumed, as one trip through a network that is not otherwise modelled.
+#: This latency lies between an I/O node and the storage, and between a node and the scheduler's
+#: client. It is assumed, as one trip through a network that is not otherwise modelled.
 SERVICE_LATENCY = "1us"
 
 
@@ -73,7 +73,7 @@ class Hardware:
 
     @cached_property
     def gpu_node(self) -> "GpuNode":
-        """It has its NICs in their places."""
+        """Returns the GPU node, with each NIC beside the GPU that the machine or a job asks for."""
         from orrery.gpu_node.devices import spread_nics
         from orrery.gpu_node.presets import machine_of
 

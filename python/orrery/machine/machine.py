@@ -295,8 +295,7 @@ class Machine:
         }
 
     def headline(self) -> list[str]:
-        sizes = ", ".join(f"{len(nodes)} {KINDS[k]}" for k, nodes in self.kinds.items() if nodes)
-        lines = [f"{self.file.title} of {sizes} nodes"]
+        lines = [f"{self.file.title}: {self._nodes_in_use()}"]
         if self.file.base:
             is_preset = self.file.base in machine_file.preset_names()
             lines[-1] += f", based on {'the preset ' * is_preset}{self.file.base}"
@@ -310,6 +309,17 @@ class Machine:
             for index in range(len(self.jobs)):
                 lines += self._job_lines(index, f"job{self._first_row + index}")
         return lines + self._last_lines()
+
+    def _nodes_in_use(self) -> str:
+        """The other nodes are idle. They may only fill up the smallest network that fits."""
+        used = {node for nodes in self.nodes for node in nodes}
+        if any(work.trace.uses_storage for work in self._works):
+            used.update(self.kinds["io"])
+        counts = {kind: len(used.intersection(nodes)) for kind, nodes in self.kinds.items()}
+        *others, last = (f"{count:,} {KINDS[kind]}" for kind, count in counts.items() if count)
+        text = f"{', '.join(others)} and " * bool(others) + f"{last} node{'s' * (len(used) > 1)}"
+        total = sum(map(len, self.kinds.values()))
+        return text + f" in use, of {total:,} simulated" * (total > len(used))
 
     def _last_lines(self) -> list[str]:
         lines = storage_headline(self._hardware.part("storage"), self.batch.jobs)

@@ -70,7 +70,8 @@ def add_options(
     if "storage" in sections:
         each = "the machine's, or else what its I/O nodes give"
         parser.bind("storage_bandwidth", "storage", "bandwidth", "storage_bandwidth" in defaults)
-        add("storage", "storage_bandwidth", "The file system has this.", each, metavar="RATE")
+        meaning = "The file system has this bandwidth."
+        add("storage", "storage_bandwidth", meaning, each, metavar="RATE")
         parser.add_parameters("io_scheduler", _STORAGE, "storage", **{"policy": "none", **defaults})
         parser.add_parameters("node", _WRITES, "storage", **defaults)
     if "monitor" in sections:

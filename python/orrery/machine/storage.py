@@ -11,6 +11,7 @@ from orrery.batch import Submission
 from orrery.errors import InputError
 from orrery.params import declared, nearest, of_part
 from orrery.system import System
+from orrery.textfiles import counted
 
 if TYPE_CHECKING:
     from orrery.io_scheduler.centre import Centre
@@ -118,9 +119,10 @@ class Storage:
             self._bandwidth = _quantity(part, "bandwidth")
         if self._targets_each and not float(_value(part, "targets_per_io_node")):
             system.warn(
-                f"The machine has no storage.targets_per_io_node, so files go to {io_nodes} I/O "
-                f"node(s) of one target each, at {self._bandwidth / 1e9:g} GB/s in all. "
-                "Metadata costs no time. docs/file_system.md says how to describe a real one."
+                "The machine has no storage.targets_per_io_node, so files go to "
+                f"{counted(io_nodes, 'I/O node')} of one target each, at "
+                f"{self._bandwidth / 1e9:g} GB/s in all. Metadata costs no time. "
+                "docs/file_system.md says how to describe a real file system."
             )
         self._refuse_idle(any(job.is_scheduled for job in jobs))
         built = {"policy": "none", "bandwidth": f"{self._bandwidth:.0f}B/s", **part}

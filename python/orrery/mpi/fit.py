@@ -20,6 +20,7 @@ from orrery.errors import InputError
 from orrery.gpu_node.series import NcclSeries
 from orrery.machine_file import MachineFile
 from orrery.mpi.series import Series
+from orrery.options import no_effect
 
 Vector = NDArray[np.float64]
 Values = Mapping[str, float]
@@ -135,6 +136,8 @@ class Fit:
         self._base, self._series, self._jobs, self._on_run = base, series, jobs, on_run
         is_nccl = any(isinstance(one, NcclSeries) for one in series)
         figures, limits = (NCCL_FIGURES, ()) if is_nccl else (FIGURES, LIMITS)
+        if idle := set(kept) - {one.key for one in (*figures, *limits)}:
+            raise no_effect(f"--keep {min(idle)}", f"times of {'MPI' if is_nccl else 'NCCL'}")
         self._candidates = [one for one in figures if one.key not in kept and self._may_fit(one)]
         self._rounds = _NCCL_ROUNDS if is_nccl else _ROUNDS
         self._limits = [one for one in limits if one.key not in kept]
@@ -143,31 +146,23 @@ class Fit:
         self._affected: dict[str, set[int]] = {}
 
     def _may_fit(self, figure: Figure) -> bool:
-        """A switch's latency shows only if paths of several lengths were timed."""
+        """Whether the base has the figure, and the series can tell it from the others."""
         if figure.key in ("network.router_latency", "network.global_latency"):
-            return (
-                len(
-                    {
-                        one.placement
-                        for one in self._series
-                        if isinstance(one, Series) and one.nodes > 1
-                    }
-                )
-                > 1
-            )
+            # A switch's latency shows only if paths of several lengths were timed.
+            apart = [one for one in self._series if isinstance(one, Series) and one.nodes > 1]
+            return len({one.placement for one in apart}) > 1
         if figure.key == "cuda.call_time":
             return any(isinstance(one, NcclSeries) and one.has_one_thread for one in self._series)
-        if (
-            figure.key == "nccl.flush_latency"
-        ):  # On two nodes, a cost of each hop looks like any other.
+        if figure.key == "nccl.flush_latency":
+            # On two nodes, a cost of each hop looks like any other.
             return any(one.nodes > 2 for one in self._series)
         if figure.key.startswith("nic."):
             return any(one.nodes > 1 for one in self._series)
         if figure.key == "node.cache_bandwidth":
             return bool(units.quantity(str(self._base.value("node", "cache_size")), "B"))
-        return figure.key != "network.nic_bandwidth" or "nic_bandwidth" in self._base.part(
-            "network"
-        )
+        if figure.key == "network.nic_bandwidth":
+            return "nic_bandwidth" in self._base.part("network")
+        return True
 
     def machine(self, values: Values) -> MachineFile:
         return self._base.with_more(as_settings(values))
@@ -285,10 +280,8 @@ class Fit:
     def _feasible(self, values: Values) -> dict[str, float]:
         """A NIC's bandwidth for both directions is at least its link's for one."""
         both, one = (_BY_KEY[f"network.{name}_bandwidth"] for name in ("nic", "host"))
-        if "nic_bandwidth" not in self._base.part("network") or not values.keys() & {
-            both.key,
-            one.key,
-        }:
+        is_fitted = both.key in values or one.key in values
+        if not (is_fitted and "nic_bandwidth" in self._base.part("network")):
             return dict(values)
         of_nic, of_link = (values.get(f.key) or f.of(self._base) for f in (both, one))
         if of_nic >= of_link:

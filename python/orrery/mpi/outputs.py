@@ -13,7 +13,7 @@ from orrery.errors import InputError
 from orrery.mpi.series import Series
 from orrery.tables import Column, Table, split_rows
 from orrery.textfiles import error_at, read_lines
-from orrery.workload.benchmark import COLLECTIVES, POINT_TO_POINT
+from orrery.workload.benchmark import COLLECTIVES, POINT_TO_POINT, Benchmark
 
 _OPS = POINT_TO_POINT + COLLECTIVES
 _IMB = re.compile(r"#\s*benchmarking\s+(\S+)")
@@ -25,6 +25,8 @@ _OSU_OPS |= {f"{op} latency": op for op in COLLECTIVES}
 _IMB_OPS = {op: op for op in _OPS if op != "reduce_scatter"}
 _NO_TIME = "time-out|out-of-mem|int-overflow"
 _LONGEST_S = 1e4
+#: A ping-pong that is faster than this is taken to have run through shared memory.
+_FASTEST_NETWORK_S = 0.7e-6
 TABLE = Table(
     [
         Column("op operation benchmark", "mpi", is_text=True),
@@ -146,7 +148,13 @@ def _series(
     launched = section.ranks + section.idle_ranks
     if layout and section.is_imb and layout[0] * layout[1] != launched:
         raise InputError(f"{path} ran {launched} processes, which is not {layout[0]}x{layout[1]}")
+    times = {size: median(own) for size, own in section.times.items()}
     if not layout and (launched == 2 or (is_pair and not launched)):
+        if section.op == "pingpong" and (fastest := min(times.values())) < _FASTEST_NETWORK_S:
+            raise InputError(
+                f"{path} has a latency of {units.readable_time(fastest)}, which looks like two "
+                f"ranks on one node; give it as {path}@1x2, or as {path}@2x1 for two nodes"
+            )
         layout = (2, 1)
     elif not layout and launched and cores and launched % cores == 0:
         layout = (launched // cores, cores)
@@ -166,7 +174,6 @@ def _series(
             "left out."
         )
         return None
-    times = {size: median(own) for size, own in section.times.items()}
     return Series(section.op, ranks // each, each, times)
 
 
@@ -185,18 +192,16 @@ def _from_table(path: str, lines: list[str]) -> Iterator[Series]:
                 "the time must be above 0 and below 10^4 s, and the size whole bytes"
             )
         each = record.count("ppn", 1) if record.text("ppn") else 1
-        algorithm, placement = record.text("algorithm").lower(), record.text("placement")
+        algorithm, placement = record.text("algorithm").lower() or "auto", record.text("placement")
         rule, _, file = placement.partition(":")
         is_file = rule.lower() == "file" and file
         placement = f"file:{Path(path).parent / file}" if is_file else placement.lower()
-        key = (
-            op,
-            record.count("nodes", 1),
-            each,
-            algorithm or "auto",
-            placement,
-            statistic == "slowest",
-        )
+        nodes = record.count("nodes", 1)
+        try:
+            Benchmark(op, nodes, each, [int(size)], algorithm)
+        except InputError as error:
+            raise record.row.error(str(error)) from None
+        key = (op, nodes, each, algorithm, placement, statistic == "slowest")
         cases.setdefault(key, {}).setdefault(int(size), []).append(seconds)
     for case, times in cases.items():
         yield Series(*case[:3], {size: median(own) for size, own in times.items()}, *case[3:])

@@ -20,10 +20,10 @@ class Series:
     op: str
     nodes: int
     ranks_per_node: int
-    #: It has the seconds for each size.
+    #: Each size has its time in seconds.
     times: Mapping[int, float]
     algorithm: str = "auto"
-    #: By default it is the machine's.
+    #: An empty placement stands for the machine's own.
     placement: str = ""
     #: The times are those of the slowest rank, and not means.
     is_slowest: bool = False

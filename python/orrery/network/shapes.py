@@ -10,7 +10,7 @@ from typing import Any
 from orrery.errors import InputError
 
 _EDISON_NODES = 5760
-#: A fat tree's switches have at most twice this many ports.
+#: A fat tree gets a third level before its leaves would have more nodes than this.
 _WIDEST_LEAF = 32
 
 

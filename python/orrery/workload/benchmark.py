@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The loops of IMB, OSU and HPCC as programs, and their times."""
 
+import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 from orrery import params, units
 from orrery.errors import InputError
@@ -14,7 +15,8 @@ from orrery.program.trace import NO_PARENT, Context, Trace, require_room
 from orrery.runs import records
 from orrery.summary import Summary
 from orrery.system import System
-from orrery.workload.placement import file_of
+from orrery.textfiles import counted, readable
+from orrery.workload.placement import file_of, require_ranks_per_node
 
 NAME = "mpi_benchmark"
 POINT_TO_POINT = ("pingpong", "bandwidth", "sendrecv", "random-ring")
@@ -25,6 +27,10 @@ _WINDOW = 64
 #: 4 KiB more than it has, since it costs about that much to simulate.
 _BUDGET, _MESSAGE = 64e6, 4096
 _MOST_CALLS, _MOST_LOOPS = 4, 20
+#: In these, the ranks form pairs.
+_PAIRED = ("pingpong", "bandwidth")
+#: These are timed as a whole loop after one barrier. In the others a barrier precedes each call.
+_LOOPS = (*_PAIRED, "sendrecv")
 
 WORKLOADS[NAME] = Declaration(
     "It times one MPI operation, as IMB, OSU and HPCC do.",
@@ -35,7 +41,7 @@ WORKLOADS[NAME] = Declaration(
             "size",
             "text",
             "",
-            "It is timed for this size, or for a list such as 8B,1KiB. That is one "
+            "The operation is timed for this size, or for a list such as 8B,1KiB. A size is one "
             "rank's block for allgather and alltoall, and otherwise the whole buffer. By default "
             "it is 2MB for random-ring, and otherwise 8B.",
         ),
@@ -65,7 +71,8 @@ WORKLOADS[NAME] = Declaration(
         (
             "time_max_s",
             "s",
-            "The slowest rank takes this long. In a loop of messages it is time_s.",
+            "The slowest rank takes this long for one call of the last size. For pingpong, "
+            "bandwidth and sendrecv it equals time_s.",
         ),
         (
             "bandwidth_gb_s",
@@ -75,6 +82,17 @@ WORKLOADS[NAME] = Declaration(
         ),
     ],
 )
+
+
+class _Sample(NamedTuple):
+    """A barrier, and then the calls that are timed together."""
+
+    #: The timed calls have this context. The barrier and any replies have the one before it.
+    context: int
+    #: This is the place of its size in the list.
+    place: int
+    size: int
+    rounds: int
 
 
 @dataclass(frozen=True)
@@ -90,7 +108,7 @@ class Benchmark:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Benchmark":
-        """From the options of a config."""
+        """``given`` has the options of a config."""
         values = params.read(NAME, {name: given[name] for name in params.declared(NAME)})
         if values["op"] == "barrier" and values["size"]:
             raise InputError("size has no effect in this run; it needs an op other than barrier")
@@ -101,11 +119,12 @@ class Benchmark:
         return cls(**own, ranks_per_node=each, sizes=sizes, algorithm=algorithm, seed=given["seed"])
 
     def __post_init__(self) -> None:
-        is_paired = self.op in ("pingpong", "bandwidth")
+        require_ranks_per_node(self.ranks_per_node)
+        is_paired = self.op in _PAIRED
         if self.ranks < 2 or (is_paired and self.ranks % 2):
             raise InputError(
-                f"{self.nodes} node(s) of {self.ranks_per_node} rank(s) give {self.ranks}, but "
-                f"{self.op} needs {'an even number of' if is_paired else '2 or more'} ranks"
+                f"{self.op} needs {'an even number of' if is_paired else '2 or more'} ranks, but "
+                f"has {self.ranks}, on {self._layout}"
             )
         if self.op in POINT_TO_POINT and self.algorithm != "auto":
             raise InputError("algorithm has no effect in this run; it needs a collective as op")
@@ -115,8 +134,12 @@ class Benchmark:
     def ranks(self) -> int:
         return self.nodes * self.ranks_per_node
 
+    @property
+    def _layout(self) -> str:
+        return f"{counted(self.nodes, 'node')} of {counted(self.ranks_per_node, 'rank')}"
+
     def buffer(self, size: int) -> int:
-        """What one rank holds of the call's data."""
+        """One rank holds this many bytes of the call's data."""
         return size * {"allgather": self.ranks, "alltoall": self.ranks, "bandwidth": _WINDOW}.get(
             self.op, 1
         )
@@ -138,9 +161,10 @@ class Benchmark:
         in_blocks = [node for node in firsts for _ in range(self.ranks_per_node)]
         if len(set(firsts)) != self.nodes or list(placement) != in_blocks:
             raise InputError(
-                f"the placement has {self.ranks} ranks on {len(set(placement))} node(s), but the "
-                f"benchmark needs {self.nodes} with {self.ranks_per_node} consecutive rank(s) "
-                "each; make the nodes, the ranks per node and the file agree"
+                f"the placement has {self.ranks} ranks on {counted(len(set(placement)), 'node')}, "
+                f"but the benchmark needs {self.nodes} with "
+                f"{counted(self.ranks_per_node, 'consecutive rank')} each; make the nodes, the "
+                "ranks per node and the file agree"
             )
 
     def _repeats(self, size: int) -> int:
@@ -152,28 +176,28 @@ class Benchmark:
         most = _MOST_LOOPS if self.op in ("pingpong", "sendrecv") else _MOST_CALLS
         return self.iterations or max(min(fitting, most), 1)
 
-    def _timed(self) -> Iterator[tuple[int, int, int]]:
-        """Each timed context: its size's place, its size, and its rounds. A barrier precedes it."""
+    def _samples(self) -> Iterator[_Sample]:
+        contexts = itertools.count(1, 2)
         for place, size in enumerate(self.sizes):
-            if self.op in ("pingpong", "bandwidth", "sendrecv"):
-                yield place, size, self._repeats(size)
-            else:
-                yield from [(place, size, 1)] * self._repeats(size)
+            repeats = self._repeats(size)
+            for rounds in [repeats] if self.op in _LOOPS else [1] * repeats:
+                yield _Sample(next(contexts), place, size, rounds)
 
     def trace(self) -> Trace:
-        """The timed calls have contexts from 1 on. Context 0 has the barriers and the replies."""
-        trace = Trace(self.op, self.ranks, [Context(NO_PARENT, "the untimed calls", "", 0)])
+        trace = Trace(self.op, self.ranks)
         lines: list[list[str]] = [[] for _ in range(self.ranks)]
         draw = random.Random(self.seed).random
-        for context, (_, size, rounds) in enumerate(self._timed(), start=1):
-            trace.contexts.append(Context(NO_PARENT, f"{self.op} of {size} bytes", "", 0))
+        for context, _, size, rounds in self._samples():
+            name = self.op + f" of {size:,} B" * (self.op != "barrier")
+            for site in (f"the loop that times {name}", name):
+                trace.contexts.append(Context(NO_PARENT, site, "", 0))
             ring = list(range(self.ranks))
             if self.op == "random-ring":
                 ring.sort(key=lambda _: draw())
             for place, rank in enumerate(ring):
                 neighbours = ring[place - 1], ring[(place + 1) % self.ranks]
                 body = self._body(context, size, rank, *neighbours)
-                lines[rank] += ["barrier 0 0 0 0 0", f"repeat {rounds}", *body, "done"]
+                lines[rank] += [f"barrier {context - 1} 0 0 0 0", f"repeat {rounds}", *body, "done"]
         trace.programs = ["\n".join([*own, "end\n"]) for own in lines]
         return trace
 
@@ -185,10 +209,11 @@ class Benchmark:
                 f"neighbor_alltoallv {context} 0 0 0 2 {right} {size} {left} {size} {left} {right}"
             ]
         if self.op in COLLECTIVES:
-            block = -(-size // self.ranks) if self.op == "reduce_scatter" else size
+            block = {"reduce_scatter": -(-size // self.ranks), "barrier": 0}.get(self.op, size)
             return [f"{self.op} {context} 0 0 0 {block}"]
         is_first = rank < self.ranks // 2
-        context *= is_first  # Only the rank that starts an exchange times it, as in OSU's tests.
+        if not is_first:  # Only the rank that starts an exchange times it, as in OSU's tests.
+            context -= 1
         head = f"{context} 0 {(rank + self.ranks // 2) % self.ranks}"
         if self.op == "pingpong":
             return [f"send {head} 0 0 {size}", f"recv {head} 0 0"][:: 1 if is_first else -1]
@@ -204,12 +229,12 @@ class Benchmark:
             totals[row["context"]] = totals.get(row["context"], 0) + row["time_ns"] * 1e-9
             longest[row["context"]] = max(longest.get(row["context"], 0), row["longest_ns"] * 1e-9)
         messages = {"pingpong": 2, "bandwidth": _WINDOW, "random-ring": 2}.get(self.op, 1)
-        timers = self.ranks // 2 if self.op in ("pingpong", "bandwidth") else self.ranks
+        timers = self.ranks // 2 if self.op in _PAIRED else self.ranks
         samples: list[list[tuple[float, float]]] = [[] for _ in self.sizes]
-        for context, (place, _, rounds) in enumerate(self._timed(), start=1):
+        for context, place, _, rounds in self._samples():
             mean = totals[context] / (timers * rounds * messages)
-            is_loop = self.op in ("pingpong", "bandwidth", "sendrecv")
-            samples[place].append((mean, mean if is_loop else longest[context] / messages))
+            slowest = mean if self.op in _LOOPS else longest[context] / messages
+            samples[place].append((mean, slowest))
         return [
             (fmean(mean for mean, _ in own), geometric_mean(max(slow, 1e-15) for _, slow in own))
             for own in samples
@@ -219,6 +244,25 @@ class Benchmark:
         """Adds the metrics and the table ``mpi_benchmark`` to a system that runs ``trace``."""
         system.note_workload(NAME, self.op, {**vars(self), "sizes": None, "seed": None})
         system.summarize(summarize, lambda: vars(self))
+
+    def headline(self, machine: str) -> list[str]:
+        """It gives the times of a single size. The summary prints a table of several."""
+        lines = [f"{self.op} on {machine}: {self._layout}"]
+        if len(self.sizes) > 1:
+            return lines
+        what = {
+            "pingpong": "half a round trip",
+            "bandwidth": "a message",
+            "random-ring": "a message",
+        }
+        size = f" of {self.sizes[0]:,} B" * (self.op != "barrier")
+        lines.append(f"  Time              {{time_s}} s for {what.get(self.op, 'a call')}{size}")
+        if self.op not in _LOOPS:
+            lines.append("  Slowest rank      {time_max_s} s")
+        if self.op in POINT_TO_POINT:
+            whose = "a pair" if self.op in _PAIRED else "a rank"
+            lines.append(f"  Bandwidth         {{bandwidth_gb_s}} GB/s for {whose}")
+        return lines
 
 
 def _bytes_of(word: str) -> int:
@@ -233,13 +277,17 @@ def _bytes_of(word: str) -> int:
 def summarize(summary: Summary, **fields: Any) -> None:
     benchmark = Benchmark(**fields)
     has_rate = benchmark.op in POINT_TO_POINT
-    summary.notes.append(
-        f"  {'Bytes':>13}  {'Mean, us':>11}  {'Slowest, us':>11}" + f"  {'GB/s':>8}" * has_rate
-    )
+    rows = [["Bytes", "Mean, µs", "Slowest, µs", *["GB/s"] * has_rate]]
     times = benchmark.times(summary.measured_tables["mpi_calls"])
     for size, (mean, slowest) in zip(benchmark.sizes, times, strict=True):
         rate = {"bandwidth_gb_s": size / slowest / 1e9} if has_rate else {}
         summary.metrics.update(time_s=mean, time_max_s=slowest, **rate)
         summary.add_row(NAME, bytes=size, time_s=mean, time_max_s=slowest, **rate)
-        cells = [f"{size:>13,}", f"{mean * 1e6:>11,.2f}", f"{slowest * 1e6:>11,.2f}"]
-        summary.notes.append("  ".join(["", *cells, *(f"{r:>8.3f}" for r in rate.values())]))
+        micros = (f"{seconds * 1e6:,.2f}" for seconds in (mean, slowest))
+        rows.append([f"{size:,}", *micros, *map(readable, rate.values())])
+    if len(benchmark.sizes) > 1:
+        summary.notes += ["".join(f"  {cell:>13}" for cell in row) for row in rows]
+    if benchmark.op not in _LOOPS:
+        summary.notes.append(
+            "The findings are of the whole run, with an untimed barrier before each call."
+        )

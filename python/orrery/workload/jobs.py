@@ -17,6 +17,7 @@ from orrery.machine_file import BLANK
 from orrery.options import no_effect
 from orrery.program.trace import GPU_MACHINE, Trace
 from orrery.system import System
+from orrery.textfiles import counted
 from orrery.workload.placement import file_of, from_file, io_nodes_needed, require_ranks_per_node
 
 HEADLINE = """\
@@ -98,7 +99,7 @@ class Workload:
         self.jobs = jobs
         self.names = names_apart([job.name for job in jobs])
         self._storage = hardware.part("storage")
-        nics = hardware.nics(kind)
+        nics = self._nics = hardware.nics(kind)
         each = require_ranks_per_node(1 if ranks_per_node is None else ranks_per_node)
         io_nodes = io_nodes_needed(jobs, each, self._storage)
         if file_of(placement):
@@ -141,9 +142,11 @@ class Workload:
 
     def headline(self) -> list[str]:
         title = self._network.title
-        network = (
-            f"a {title if title.startswith('Dragonfly') else title.lower()} of {{nodes}} nodes"
-        )
+        nodes = "{nodes} nodes"  # That metric counts NICs.
+        if self._nics > 1:
+            count = counted(len(self._network.nodes) // self._nics, "node")
+            nodes = f"{count} with {self._nics} NICs each"
+        network = f"a {title if title.startswith('Dragonfly') else title.lower()} of {nodes}"
         ranks = sum(job.ranks for job in self.jobs)
         lines = [f"{', '.join(self.names)}: {ranks} rank{'s' * (ranks > 1)} on {network}"]
         if any(map(_has_mpi_metrics, self.jobs)):
