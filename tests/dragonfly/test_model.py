@@ -263,4 +263,4 @@ def test_shapes_are_ranked_and_the_best_simulated():
         (float(m) for m, _ in rates), reverse=True
     )
     assert float(rates[0][1]) == pytest.approx(float(rates[0][0]), rel=0.1)
-    assert "reach at most" in refusal("shapes", "--nodes", 1000, "--radix", 7)
+    assert "reaches at most" in refusal("shapes", "--nodes", 1000, "--radix", 7)

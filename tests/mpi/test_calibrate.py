@@ -62,6 +62,12 @@ def test_osus_tables_and_a_users_own():
     assert read(table) == [("bcast", 4, 1, {2048: 2e-3})]
 
 
+@pytest.mark.parametrize("label", [" 0: ", "[1,0]<stdout>:"])
+def test_a_launchers_labels_are_passed_over(label):
+    labelled = "".join(label + line for line in OSU.splitlines(keepends=True))
+    assert read(labelled, "@2x1") == read(OSU, "@2x1")
+
+
 def test_osus_pair_is_on_two_nodes_of_a_larger_job():
     assert [found[:3] for found in read(OSU, "@2x24")] == [("bandwidth", 2, 1), ("alltoall", 2, 24)]
 
@@ -89,7 +95,7 @@ def test_a_section_that_leaves_a_node_partly_filled_is_left_out():
         (IMB.replace("5.00         4.00", "5.0"), "@2x4", "line 12: it has 4 values"),
         (OSU, "", "on how many nodes"),
         ("hello\n", "", "not the output of IMB, OSU or nccl-tests"),
-        ("op,nodes,bytes,time\nscan,2,8,1\n", "", "op is 'scan'"),
+        ("op,nodes,bytes,time\nexscan,2,8,1\n", "", "op is 'exscan'"),
         ("op,nodes,bytes,time\npingpong,3,8,1\n", "", "line 2: pingpong needs an even number"),
         ("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n8 0.21\n", "", "as out.txt@1x2"),
     ],
@@ -123,6 +129,32 @@ def test_it_finds_a_machines_figures_from_its_ping_pong():
     assert "copy_bandwidth" not in fitted.part("mpi")
     assert Series("pingpong", 2, 1, sizes).predict(fitted) == pytest.approx(times, rel=0.08)
     assert "exists" in refusal("calibrate", "osu.txt", "--machine", "cori", "--out", "mine.toml")
+
+
+def test_a_fit_takes_the_nodes_for_neighbours_unless_told_otherwise():
+    Path("osu.txt").write_text("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n8 0.9\n")
+    Path("base.toml").write_text('base = "marenostrum5"\n[network]\nshape = "4,8:4"')
+    orrery("calibrate", "osu.txt", "--machine", "base.toml", "--out", "mine.toml")
+    fitted = machine_file.load("mine.toml")
+    assert fitted.value("batch", "placement") == "linear"
+    assert Series("pingpong", 2, 1, {8: 1}).predict(fitted) == pytest.approx([0.9e-6], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ("8,2e-6", "", "read as microseconds"),
+        ("8,0.02", "", "the fit failed"),
+        ("8,2", "--placement near", "must be linear"),
+        ("8,2", "--keep nccl.ll_latency", "times of NCCL"),
+        ("8,2", "--jobs 0", "1 or more"),
+    ],
+)
+def test_a_fit_that_cannot_work_writes_nothing(rows, options, message):
+    Path("t.csv").write_text(f"op,nodes,bytes,time\npingpong,2,{rows}\n")
+    words = f"t.csv --machine cori --out mine.toml {options}"
+    assert message in refusal("calibrate", *words.split())
+    assert not Path("mine.toml").exists()
 
 
 def test_a_link_is_fitted_no_faster_than_a_nic_that_is_kept():

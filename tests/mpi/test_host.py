@@ -275,6 +275,11 @@ def test_hpccs_ring_counts_two_messages_for_each_rank():
     assert metrics["bandwidth_gb_s"] == pytest.approx(10.2, rel=0.02)
 
 
+def test_a_range_of_sizes_doubles():
+    run = simulate("mpi_benchmark", op="gather", size="0:4B,24:100")
+    assert run.tables["mpi_benchmark"]["bytes"] == [0, 1, 2, 4, 24, 48, 96]
+
+
 def test_a_finding_names_the_operation_and_the_size_that_it_is_about():
     for options, site in (
         ({"size": "8B"}, "pingpong of 8 B"),
@@ -297,6 +302,7 @@ def test_headlines_count_nodes_and_not_their_nics():
     [
         ("--ranks-per-node 0", "ranks_per_node is 0"),
         ("--nodes 3", "even number"),
+        ("--size 1KiB:8B", "start with its smaller size"),
         ("--op allreduce --nodes 1", "2 or more"),
         ("--size 1KiB,big", "size has 'big'"),
         ("--algorithm ring", "needs a collective"),

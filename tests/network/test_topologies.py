@@ -140,7 +140,19 @@ def test_victims_beside_an_incast_need_congestion_control(victim):
         return run.tables["jobs"]["slowdown"][0]
 
     assert slowdown() < 1.05
-    assert slowdown(congestion_control="none") > 3
+    assert slowdown(congestion_control="none", duration="3ms") > 3
+
+
+def test_victims_start_after_a_wide_incasts_first_burst():
+    jobs = simulate("congestion", incasts=1).tables["jobs"]
+    assert jobs["start_s"][0] == pytest.approx(2e-3)
+    assert jobs["slowdown"][0] < 1.05
+
+
+def test_fat_trees_are_listed_where_no_dragonfly_is_large_enough():
+    printed = orrery("shapes", "--nodes", 128, "--radix", 8, "--simulate", 0).stdout
+    assert "| 4,4,8:4,4 | 128 | 80 |" in printed
+    assert "reaches at most 110 nodes" in printed
 
 
 def test_victims_that_outlast_the_incasts_are_warned_of():
@@ -152,6 +164,8 @@ def test_victims_that_outlast_the_incasts_are_warned_of():
 def test_a_machines_shape_is_not_taken_for_another_topologys():
     command = ["run", "mpi_benchmark", "--machine", "lumi", "--topology", "fat-tree"]
     assert "give --shape too" in refusal(*command, "--engine", "builtin")
+    command = ["run", "mpi_benchmark", "--machine", "leonardo", "--topology", "torus"]
+    assert "give --routing too" in refusal(*command, "--shape", "auto", "--engine", "builtin")
 
 
 def test_a_torus_is_made_as_large_as_its_job():

@@ -7,6 +7,7 @@ measurements decide are changed. docs/mpi.md and docs/nccl.md say which benchmar
 """
 
 import json
+import math
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from statistics import median
 import numpy as np
 
 from orrery import inputs, machine_file
+from orrery.batch.placement import is_rule
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.gpu_node import outputs as nccl
@@ -24,14 +26,21 @@ from orrery.gpu_node.machine import has_primitives
 from orrery.gpu_node.presets import machine_of
 from orrery.gpu_node.series import NcclSeries
 from orrery.machine_file import MachineFile
-from orrery.mpi.fit import Fit, Vector, as_settings
+from orrery.mpi.fit import Fit, Values, Vector, as_settings, moved_far
 from orrery.mpi.outputs import path_and_layout, read_output
 from orrery.mpi.series import Series
+from orrery.options import no_effect
 from orrery.processes import usable_cores
 from orrery.textfiles import counted, markdown_table, read_lines, write_whole
 
 #: The fit runs each series hundreds of times, so it takes only small cases.
 _MOST_RANKS, _MOST_BYTES = 256, 2**31
+#: Times that differ from the base's by this factor are taken to have the wrong unit.
+_WRONG_UNIT = 100
+#: A median error above the first of these gets a warning, and one above the second is refused.
+_POOR_FIT, _FAILED_FIT = 0.2, 0.5
+#: A figure that moves by more than this factor gets a warning.
+_FAR_MOVE = 10
 _HEADINGS = ("Benchmark", "Sizes", "Median error before", "After", "Largest after", "At bytes")
 
 
@@ -98,8 +107,59 @@ def _series_of(outputs: Sequence[str], base: MachineFile) -> Sequence[Series | N
     return measured
 
 
+def _placement(
+    base: MachineFile, series: Sequence[Series | NcclSeries], given: str | None
+) -> dict[str, str]:
+    """Returns the setting that says where the benchmarks ran, if the base says otherwise.
+
+    A preset may scatter its jobs over thousands of nodes, which says nothing of the user's runs.
+    """
+    if not any(isinstance(one, Series) and one.nodes > 1 and not one.placement for one in series):
+        if given:
+            raise no_effect("--placement", "times of MPI on several nodes, with no placement")
+        return {}
+    if given and not is_rule(given):
+        raise InputError(
+            f"--placement is '{given}', but must be linear, random, scattered or stride:N"
+        )
+    own = str(base.value("batch", "placement"))
+    presets = map(machine_file.load, machine_file.preset_names())
+    is_of_preset = any(base.inherits(preset, "batch", "placement") for preset in presets)
+    chosen = given or ("linear" if is_of_preset else own)
+    print(f"The jobs are taken to have had the placement {chosen}; --placement changes that.")
+    return {} if chosen == own else {"batch.placement": chosen}
+
+
+def _median_error(errors: Vector) -> float:
+    return float(median(np.abs(np.expm1(errors))))
+
+
 def _typical(errors: Vector) -> str:
-    return f"{median(np.abs(np.expm1(errors))):.1%}"
+    return f"{_median_error(errors):.1%}"
+
+
+def _require_plausible(series: Sequence[Series | NcclSeries], errors: Sequence[Vector]) -> None:
+    for one, own in zip(series, errors, strict=True):
+        if (factor := math.exp(abs(median(own)))) > _WRONG_UNIT:
+            raise InputError(
+                f"the times of {one.label} are {factor:,.0f} times as "
+                f"{'short' if median(own) > 0 else 'long'} as the base's. A table's times are read "
+                "as microseconds, unless its heading has a unit, as in: time (s)"
+            )
+
+
+def _judge(base: MachineFile, values: Values, errors: Vector) -> None:
+    """Refuses a fit that has failed, and warns of one that is doubtful."""
+    remedy = "Check the nodes and ranks of each file, and start from a base more like your machine."
+    if _median_error(errors) > _FAILED_FIT:
+        raise InputError(f"the fit failed, with a median error of {_typical(errors)}. {remedy}")
+    if _median_error(errors) > _POOR_FIT:
+        inputs.warn(f"The fit is poor, with a median error of {_typical(errors)}. {remedy}")
+    if far := moved_far(base, values, _FAR_MOVE):
+        inputs.warn(
+            f"The fit moved {', '.join(far)} by more than a factor of {_FAR_MOVE}, so it may be "
+            f"making up for something else. {remedy}"
+        )
 
 
 def _report(
@@ -137,11 +197,16 @@ def _file(base: str, title: str, settings: Mapping[str, str], note: str) -> str:
             if key.startswith(part + ".")
         ]
         if own:
-            lines += ["", f"[{part}]", *(f'{name} = "{text}"  # Calibrated.' for name, text in own)]
+            source = "The fit assumed this." if part == "batch" else "Calibrated."
+            lines += ["", f"[{part}]", *(f'{name} = "{text}"  # {source}' for name, text in own)]
     return "\n".join([*lines, ""])
 
 
-def main(arguments: Sequence[str]) -> None:
+def _show_run() -> None:
+    print("." * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+
+
+def _parser() -> Parser:
     parser = Parser(prog="orrery calibrate", description=__doc__)
     parser.add_argument(
         "outputs",
@@ -166,6 +231,13 @@ def main(arguments: Sequence[str]) -> None:
         help="The fitted machine goes to this file, which must not exist.",
     )
     parser.add_argument(
+        "--placement",
+        metavar="RULE",
+        help="The benchmarks' nodes were placed by this rule: linear, random, scattered or "
+        "stride:N. The fitted machine places its jobs so too. Default: linear, which means "
+        "neighbouring nodes, unless your own machine file gives a placement.",
+    )
+    parser.add_argument(
         "--keep",
         action="append",
         default=[],
@@ -179,26 +251,32 @@ def main(arguments: Sequence[str]) -> None:
         metavar="N",
         help="This many simulations run at once. Default: all cores.",
     )
-    options = parser.parse_intermixed_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> None:
+    options = _parser().parse_intermixed_args(arguments)
     if options.jobs < 1:
         raise InputError(f"--jobs is {options.jobs}, but must be 1 or more")
     out: Path = options.out
     if out.exists() or not os.access(out.parent, os.W_OK):
         cause = "exists" if out.exists() else "is not in a folder that can be written"
         raise InputError(f"{out} {cause}; choose another --out")
-    base = machine_file.load(options.machine)
-    series = _series_of(options.outputs, base)
+    given = machine_file.load(options.machine)
+    series = _series_of(options.outputs, given)
+    placement = _placement(given, series, options.placement)
+    base = given.with_more(placement)
 
-    def show_run() -> None:
-        print("." * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
-
-    fit = Fit(base, series, options.keep, options.jobs, show_run)
+    fit = Fit(base, series, options.keep, options.jobs, _show_run)
     before = Fit(base, series, jobs=options.jobs).errors({})
+    _require_plausible(series, before)
+    print(f"Fitting {'; '.join(one.label for one in series)}", end="\n\n", flush=True)
     values = fit.run()
     after = Fit(fit.machine(values), series, jobs=options.jobs).errors({})
     print("\n" * sys.stderr.isatty() + _report(series, before, after), end="\n\n")
-    settings = as_settings(values)
-    figures = base.resolved()
+    _judge(base, values, np.concatenate(after))
+    settings = as_settings(values) | placement
+    figures = given.resolved()
     changes = [
         (key, figures[key.split(".")[0]].get(key.split(".")[1]) or "unset", text)
         for key, text in settings.items()

@@ -73,6 +73,22 @@ def _refuse_unused(options: Options, params: dict[str, Any]) -> None:
         options.refuse("a random pattern, or --simulate of 1 or more", "seed")
 
 
+def _designs(
+    nodes: int, radix: int, most_routers: int | None
+) -> tuple[list[Shape], list[FatTree], list[str]]:
+    """Returns the Dragonflies, the fat trees, and why there is no Dragonfly if there is none."""
+    if nodes < 2 or not 2 <= radix <= 1024:
+        raise InputError("--nodes must be at least 2, and --radix from 2 to 1024")
+    trees = fat_trees(nodes, radix)
+    budget = usual_router_budget(nodes, radix) if most_routers is None else most_routers
+    try:
+        return candidates(nodes, radix, budget), trees, []
+    except InputError as error:
+        if not trees or most_routers is not None:
+            raise
+        return [], trees, [f"Only fat trees are listed: {error}."]
+
+
 def _solve(
     shapes: Sequence[Shape], params: Mapping[str, Any], most_entries: float
 ) -> dict[Design, float]:
@@ -181,14 +197,11 @@ def main(arguments: Sequence[str]) -> None:
 
     params = {**dragonfly.params_from(options), "seed": options.seed}
     _refuse_unused(options, params)
-    budget = options.max_routers
-    if budget is None:
-        budget = usual_router_budget(options.nodes, options.radix)
-    shapes = candidates(options.nodes, options.radix, budget)[: options.solve]
+    shapes, trees, notes = _designs(options.nodes, options.radix, options.max_routers)
+    shapes = shapes[: options.solve]
     is_large = options.nodes > _MANY_NODES and options.simulate > 0
     rates = _solve(shapes, params, _QUICK_ENTRIES if is_large else math.inf)
     shapes.sort(key=lambda shape: -round(rates.get(shape, 0), 3))
-    trees = fat_trees(options.nodes, options.radix)
 
     chosen = {"routing", "traffic", "seed", *options.given.intersection(_OF_RUNS)}
     settings = {name: getattr(options, name) for name in sorted(chosen)}
@@ -210,5 +223,5 @@ def main(arguments: Sequence[str]) -> None:
         for design in listed
     ]
     print(csv_text([_HEADINGS, *rows]).rstrip() if options.csv else markdown_table(_HEADINGS, rows))
-    for warning in sorted(warnings):
+    for warning in [*notes, *sorted(warnings)]:
         print("Warning:", warning, file=sys.stderr if options.csv else sys.stdout)

@@ -29,6 +29,8 @@ SECTIONS = {
     "random_failed_routers random_slow_links random_slow_routers random_links_among slowdown "
     "fault_seed",
 }
+#: These topologies have the routings of another.
+_ROUTED_AS = {"dragonfly+": "fat-tree", "mesh": "torus"}
 
 
 def add_options(parser: Parser, sections: Iterable[str] = SECTIONS, **defaults: object) -> None:
@@ -125,6 +127,12 @@ def _drop_what_is_not_meant(options: argparse.Namespace, params: dict[str, Any])
         raise InputError(
             f"--topology is {topology_of(params)}, but the machine's shape is of a "
             f"{topology_of(own)}; give --shape too, which may be auto"
+        )
+    old, new = (_ROUTED_AS.get(topology_of(p), topology_of(p)) for p in (own, params))
+    if old != new and "routing" in own and params["routing"] == own["routing"]:
+        raise InputError(
+            f"--topology is {topology_of(params)}, but the machine's routing, {own['routing']}, is "
+            f"of a {topology_of(own)}; give --routing too"
         )
     if topology_of(params) == "dragonfly":
         unmeant = {"topology", "rails"} - chosen

@@ -51,8 +51,6 @@ def usual_router_budget(nodes: int, radix: int) -> int:
 
 def candidates(nodes: int, radix: int, most_routers: int) -> list[Shape]:
     """Each way to divide a router's ports, with the fewest groups for the nodes, best first."""
-    if nodes < 2 or not 2 <= radix <= 1024:
-        raise InputError("--nodes must be at least 2, and --radix from 2 to 1024")
     shapes = []
     for p in range(1, min(radix, nodes) + 1):
         for a in range(1, min(radix - p + 1, math.ceil(nodes / p)) + 1):
@@ -67,12 +65,12 @@ def candidates(nodes: int, radix: int, most_routers: int) -> list[Shape]:
             for a in range(1, radix - p + 2)
         )
         raise InputError(
-            f"--nodes is {nodes}, but routers of radix {radix} reach at most {most} nodes"
+            f"--nodes is {nodes}, but a Dragonfly of radix {radix} reaches at most {most} nodes"
         )
     affordable = [shape for shape in shapes if shape.routers <= most_routers]
     if not affordable:
         fewest = min(shape.routers for shape in shapes)
         raise InputError(
-            f"no shape has at most {most_routers} routers; give --max-routers {fewest} or more"
+            f"no Dragonfly has at most {most_routers} routers; give --max-routers {fewest} or more"
         )
     return sorted(affordable, key=lambda shape: (-shape.uniform_capacity, shape.routers))

@@ -120,6 +120,19 @@ def as_settings(values: Values) -> dict[str, str]:
     return {key: _BY_KEY[key].text(value) for key, value in values.items()}
 
 
+def moved_far(base: MachineFile, values: Values, factor: float) -> list[str]:
+    """Returns the keys of the times and rates that have moved by more than that factor.
+
+    A cost with a ``start`` is one that a machine may lack, so it is free to vanish.
+    """
+    figures = [one for one in map(_BY_KEY.__getitem__, values) if one.unit != "B" and not one.start]
+    return [
+        one.key
+        for one in figures
+        if abs(math.log(values[one.key] / one.of(base))) > math.log(factor)
+    ]
+
+
 class Fit:
     """``kept`` names figures that stay as the base has them. ``on_run`` is told of each run."""
 

@@ -23,6 +23,8 @@ _OSU_OPS |= {"all-to-all personalized exchange latency": "alltoall"}
 _OSU_OPS |= {f"{op} latency": op for op in COLLECTIVES}
 #: IMB's size of a Reduce_scatter is a block in some of its builds, and the buffer in others.
 _IMB_OPS = {op: op for op in _OPS if op != "reduce_scatter"}
+#: srun --label and mpirun --tag-output start each line with its rank.
+_RANK_LABEL = re.compile(r"^\s*(\d+:(?!\d)|\[\d+,\d+\]<stdout>:)")
 _NO_TIME = "time-out|out-of-mem|int-overflow"
 _LONGEST_S = 1e4
 #: A ping-pong that is faster than this is taken to have run through shared memory.
@@ -84,7 +86,8 @@ def read_output(
     skipped = ", ".join(dict.fromkeys(one.name for one in sections if not one.op))
     if not found:
         raise InputError(
-            f"{path} has no times of {', '.join(_OPS)}" + f", only {skipped}" * bool(skipped)
+            f"{path} has no times that Orrery fits{f', only {skipped}' * bool(skipped)}; run "
+            "osu_latency, osu_bw, IMB's PingPong or Sendrecv, or a blocking collective of either"
         )
     if skipped:
         inputs.warnings.append(f"Orrery does not fit these benchmarks of {path}: {skipped}.")
@@ -94,7 +97,7 @@ def read_output(
 def _sections(path: str | Path, lines: Sequence[str]) -> list[_Section]:
     sections: list[_Section] = []
     for number, line in enumerate(lines, start=1):
-        text = line.strip().lower()
+        text = _RANK_LABEL.sub("", line).strip().lower()
         if title := _IMB.match(text):
             sections.append(_Section(title[1], _IMB_OPS.get(title[1]), True))
         elif title := _OSU.match(text):

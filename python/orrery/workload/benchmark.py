@@ -20,7 +20,10 @@ from orrery.workload.placement import file_of, require_ranks_per_node
 
 NAME = "mpi_benchmark"
 POINT_TO_POINT = ("pingpong", "bandwidth", "sendrecv", "random-ring")
-COLLECTIVES = ("barrier", "bcast", "reduce", "allreduce", "allgather", "alltoall", "reduce_scatter")
+COLLECTIVES = (
+    *("barrier", "bcast", "reduce", "allreduce", "scan"),
+    *("gather", "scatter", "allgather", "alltoall", "reduce_scatter"),
+)
 #: OSU's test of bandwidth has this many messages under way.
 _WINDOW = 64
 #: A size is repeated while all its calls together stay below this many bytes. A message counts as
@@ -41,9 +44,10 @@ WORKLOADS[NAME] = Declaration(
             "size",
             "text",
             "",
-            "The operation is timed for this size, or for a list such as 8B,1KiB. A size is one "
-            "rank's block for allgather and alltoall, and otherwise the whole buffer. By default "
-            "it is 2MB for random-ring, and otherwise 8B.",
+            "The operation is timed for this size, for a list such as 8B,1KiB, or for each "
+            "doubling in a range such as 8B:1MiB. A size is one rank's block for gather, scatter, "
+            "allgather and alltoall, and otherwise the whole buffer. By default it is 2MB for "
+            "random-ring, and otherwise 8B.",
         ),
         param(
             "algorithm",
@@ -113,7 +117,7 @@ class Benchmark:
         if values["op"] == "barrier" and values["size"]:
             raise InputError("size has no effect in this run; it needs an op other than barrier")
         usual = {"random-ring": "2MB", "barrier": "0B"}.get(values["op"], "8B")
-        sizes = [_bytes_of(word) for word in (values["size"] or usual).split(",")]
+        sizes = [size for word in (values["size"] or usual).split(",") for size in _sizes_of(word)]
         own = {name: values[name] for name in ("op", "nodes", "iterations")}
         algorithm, each = values["algorithm"].lower(), given["ranks_per_node"]
         return cls(**own, ranks_per_node=each, sizes=sizes, algorithm=algorithm, seed=given["seed"])
@@ -263,6 +267,17 @@ class Benchmark:
             whose = "a pair" if self.op in _PAIRED else "a rank"
             lines.append(f"  Bandwidth         {{bandwidth_gb_s}} GB/s for {whose}")
         return lines
+
+
+def _sizes_of(word: str) -> list[int]:
+    """A range doubles from its first size on, as in OSU's benchmarks."""
+    first, colon, last = word.partition(":")
+    sizes, most = [_bytes_of(first)], _bytes_of(last if colon else first)
+    if most < sizes[0]:
+        raise InputError(f"size has '{word}', but a range must start with its smaller size")
+    while (size := max(2 * sizes[-1], 1)) <= most:
+        sizes.append(size)
+    return sizes
 
 
 def _bytes_of(word: str) -> int:
