@@ -117,7 +117,7 @@ def test_it_finds_a_machines_figures_from_its_ping_pong():
     Path("osu.txt").write_text("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n" + rows)
     printed = orrery("calibrate", "osu.txt", "--machine", "cori", "--out", "mine.toml").stdout
     assert "pingpong on 2x1" in printed
-    row = next(line for line in printed.split("\n") if "pingpong" in line).split("|")
+    row = next(line for line in printed.split("\n") if "| pingpong" in line).split("|")
     typical, largest = (abs(float(cell.strip(" %"))) for cell in row[4:6])
     assert 0 < typical <= largest
     fitted = machine_file.load("mine.toml")
@@ -158,7 +158,7 @@ def test_a_fit_that_cannot_work_writes_nothing(rows, options, message):
 
 
 def test_a_link_is_fitted_no_faster_than_a_nic_that_is_kept():
-    Path("osu.txt").write_text("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n262144 8\n")
+    Path("osu.txt").write_text("# OSU MPI Latency Test v7.2\n# Size Latency (us)\n4194304 260\n")
     keep = ["--keep", "network.nic_bandwidth"]
     orrery("calibrate", "osu.txt", "--machine", "archer", "--out", "mine.toml", *keep)
     fitted = machine_file.load("mine.toml").part("network")

@@ -30,6 +30,7 @@ from orrery.options import Options, no_effect
 from orrery.program.trace import Trace
 from orrery.runs import Run
 from orrery.system import System
+from orrery.units import readable_time
 
 if TYPE_CHECKING:
     from orrery.gpu_node.machine import Machine as GpuNode
@@ -338,7 +339,11 @@ class Machine:
             alone = f"{{unless {row}_killed}}{first}, against {{{row}_alone_s}} s alone"
             first = f"{{if {row}_killed}}{first}\n{alone}"
         recorded = self._works[index].trace.recorded
-        real = [f"    Under the recorder it took {recorded.runtime_s:.4g} s"] if recorded else []
+        real = (
+            [f"    Under the recorder it took {readable_time(recorded.runtime_s)}"]
+            if recorded
+            else []
+        )
         restarts = (
             f"{{if {row}_restarts}}    It started again {{{row}_restarts}} time(s), which cost "
             f"{{{row}_lost_s}} s of that, and it ended at {{{row}_end_s}} s"
