@@ -22,7 +22,6 @@ _QUICK = {
     "fugaku": "bcast by binomial on 512x1",
 }
 _QUICK_BYTES = 2**27
-_KNOWN_MISSES = {("lumi", 32): 0.66, ("lumi", 131072): 0.53}
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
@@ -73,5 +72,4 @@ def _measure(bench: Bench, machine: str, use: str, series: Series) -> Iterator[F
             use == "calibration",
             "factor",
             evidence="measurement",
-            known_miss=_KNOWN_MISSES.get((machine, size)) if bench.quick else None,
         )
