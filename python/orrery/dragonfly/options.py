@@ -29,6 +29,8 @@ SECTIONS = {
     "random_failed_routers random_slow_links random_slow_routers random_links_among slowdown "
     "fault_seed",
 }
+#: These topologies have the routings of another.
+_ROUTED_AS = {"dragonfly+": "fat-tree", "mesh": "torus"}
 
 
 def add_options(parser: Parser, sections: Iterable[str] = SECTIONS, **defaults: object) -> None:
@@ -59,7 +61,8 @@ def add_pattern_option(parser: Parser, default: str) -> None:
         "--traffic",
         default=default,
         metavar="PATTERN",
-        help="uniform, permutation, shift:N, shift:random, adversarial[:GROUPS_AWAY], "
+        help="The nodes send by this pattern: uniform, permutation, "
+        "shift:N, shift:random, adversarial[:GROUPS_AWAY], "
         f"hotspot[:NODES[:SHARE]] or matrix:FILE. Default: {default}.",
     )
 
@@ -67,12 +70,17 @@ def add_pattern_option(parser: Parser, default: str) -> None:
 def _add_wiring_options(parser: Parser) -> None:
     section = parser.section("topology")
     section.add_argument(
-        "--wiring", metavar="FILE", help="In place of a shape: an Aries link dump or an edge list."
+        "--wiring",
+        metavar="FILE",
+        help="This Aries link dump or edge list gives the wiring, in place of a shape.",
     )
     for name, meaning in (
         ("--groups", "Use only the first N groups of the wiring."),
-        ("--nodes-per-router", "For a wiring. Default: what the file shows, or else 1."),
-        ("--routers-per-group", "For an edge list that names no groups."),
+        (
+            "--nodes-per-router",
+            "A router of the wiring has N nodes. Default: the file's, or 1.",
+        ),
+        ("--routers-per-group", "If an edge list names no groups, each has N routers."),
     ):
         section.add_argument(name, type=int, metavar="N", help=meaning)
 
@@ -119,6 +127,12 @@ def _drop_what_is_not_meant(options: argparse.Namespace, params: dict[str, Any])
         raise InputError(
             f"--topology is {topology_of(params)}, but the machine's shape is of a "
             f"{topology_of(own)}; give --shape too, which may be auto"
+        )
+    old, new = (_ROUTED_AS.get(topology_of(p), topology_of(p)) for p in (own, params))
+    if old != new and "routing" in own and params["routing"] == own["routing"]:
+        raise InputError(
+            f"--topology is {topology_of(params)}, but the machine's routing, {own['routing']}, is "
+            f"of a {topology_of(own)}; give --routing too"
         )
     if topology_of(params) == "dragonfly":
         unmeant = {"topology", "rails"} - chosen

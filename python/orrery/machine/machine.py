@@ -30,6 +30,7 @@ from orrery.options import Options, no_effect
 from orrery.program.trace import Trace
 from orrery.runs import Run
 from orrery.system import System
+from orrery.units import readable_time
 
 if TYPE_CHECKING:
     from orrery.gpu_node.machine import Machine as GpuNode
@@ -295,8 +296,7 @@ class Machine:
         }
 
     def headline(self) -> list[str]:
-        sizes = ", ".join(f"{len(nodes)} {KINDS[k]}" for k, nodes in self.kinds.items() if nodes)
-        lines = [f"{self.file.title} of {sizes} nodes"]
+        lines = [f"{self.file.title}: {self._nodes_in_use()}"]
         if self.file.base:
             is_preset = self.file.base in machine_file.preset_names()
             lines[-1] += f", based on {'the preset ' * is_preset}{self.file.base}"
@@ -310,6 +310,17 @@ class Machine:
             for index in range(len(self.jobs)):
                 lines += self._job_lines(index, f"job{self._first_row + index}")
         return lines + self._last_lines()
+
+    def _nodes_in_use(self) -> str:
+        """The other nodes are idle. They may only fill up the smallest network that fits."""
+        used = {node for nodes in self.nodes for node in nodes}
+        if any(work.trace.uses_storage for work in self._works):
+            used.update(self.kinds["io"])
+        counts = {kind: len(used.intersection(nodes)) for kind, nodes in self.kinds.items()}
+        *others, last = (f"{count:,} {KINDS[kind]}" for kind, count in counts.items() if count)
+        text = f"{', '.join(others)} and " * bool(others) + f"{last} node{'s' * (len(used) > 1)}"
+        total = sum(map(len, self.kinds.values()))
+        return text + f" in use, of {total:,} simulated" * (total > len(used))
 
     def _last_lines(self) -> list[str]:
         lines = storage_headline(self._hardware.part("storage"), self.batch.jobs)
@@ -328,7 +339,11 @@ class Machine:
             alone = f"{{unless {row}_killed}}{first}, against {{{row}_alone_s}} s alone"
             first = f"{{if {row}_killed}}{first}\n{alone}"
         recorded = self._works[index].trace.recorded
-        real = [f"    Under the recorder it took {recorded.runtime_s:.4g} s"] if recorded else []
+        real = (
+            [f"    Under the recorder it took {readable_time(recorded.runtime_s)}"]
+            if recorded
+            else []
+        )
         restarts = (
             f"{{if {row}_restarts}}    It started again {{{row}_restarts}} time(s), which cost "
             f"{{{row}_lost_s}} s of that, and it ended at {{{row}_end_s}} s"
