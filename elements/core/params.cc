@@ -63,11 +63,13 @@ std::string describeRange(const Param& param) {
 
 [[noreturn]] void reject(const Param& param, std::string_view text) {
   constexpr size_t kLongestShown = 200;
+  const bool may_be_bits = param.unit == "B" && !text.empty() && text.back() == 'b';
   throw InputError(param.name, " is '", text.substr(0, kLongestShown),
-                   text.size() > kLongestShown ? "..." : "", "', but must be ", param.expected());
+                   text.size() > kLongestShown ? "..." : "", "', but must be ", param.expected(),
+                   may_be_bits ? "; a small b could mean bits, so write B for bytes" : "");
 }
 
-/// The items of a list. Text that is no JSON gives a value that is no array.
+/// Returns the items of a list. Text that is no JSON gives a value that is no array.
 Json listIn(std::string_view text) {
   return trimmed(text).empty() ? Json::array() : Json::parse(text, nullptr, false);
 }

@@ -31,10 +31,12 @@ std::optional<double> scaled(double value, std::string_view suffix, std::string_
     return std::nullopt;
   }
   suffix.remove_suffix(unit.size());
+  // Whoever writes "64mB" or "100mb/s" means mega, so data has no fractional prefixes.
+  const bool is_data = unit.front() == 'B' || unit.front() == 'b';
   for (const Prefix& prefix : kPrefixes) {
-    if (prefix.name == suffix) {
-      return prefix.factor < 0 ? value / -prefix.factor : value * prefix.factor;
-    }
+    if (prefix.name != suffix) continue;
+    if (prefix.factor > 0) return value * prefix.factor;
+    if (!is_data) return value / -prefix.factor;
   }
   return std::nullopt;
 }
@@ -103,9 +105,8 @@ std::optional<double> parseQuantity(std::string_view text, std::string_view unit
   for (const Prefix& longer : kLongerTimes) {
     if (unit == "s" && text == longer.name) result = *value * longer.factor;
   }
-  if (!result && unit.front() == 'B') {
-    result = scaled(*value / 8, text, "b" + std::string(unit.substr(1)));
-  }
+  // Only a rate may be in bits. Whoever writes the size "64kb" may well mean bytes.
+  if (!result && unit == "B/s") result = scaled(*value / 8, text, "b/s");
   return result && std::isfinite(*result) ? result : std::nullopt;
 }
 

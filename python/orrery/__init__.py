@@ -8,23 +8,18 @@ import gc
 import sys
 from typing import TYPE_CHECKING
 
+from orrery.errors import InputError, OrreryError, exit_on_uncaught_errors
 from orrery.lazy import exports
 
 if TYPE_CHECKING:
     from orrery.config import Config
-    from orrery.errors import InputError, OrreryError
     from orrery.runs import Run
     from orrery.system import Component, System
 else:
-    __getattr__ = exports(
-        __name__,
-        config="Config",
-        errors="InputError OrreryError",
-        runs="Run",
-        system="Component System",
-    )
+    __getattr__ = exports(__name__, config="Config", runs="Run", system="Component System")
 
 if "sst" in sys.builtin_module_names:
     gc.set_threshold(20_000)  # This Python only builds a graph. See python/launcher.in.
+    exit_on_uncaught_errors()
 
 __all__ = ["Component", "Config", "InputError", "OrreryError", "Run", "System"]

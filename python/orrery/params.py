@@ -118,7 +118,9 @@ def value_of(declaration: Param, text: str | None, name: str = "") -> Any:
         return None
     value = _parse(declaration, text)
     if value is None or not _is_in_range(declaration, value):
-        raise InputError(f"{name} is '{text[:80]}', but must be {declaration['expected']}")
+        may_be_bits = declaration["unit"] == "B" and text.endswith("b")
+        hint = "; a small b could mean bits, so write B for bytes" * may_be_bits
+        raise InputError(f"{name} is '{text[:80]}', but must be {declaration['expected']}{hint}")
     return value
 
 

@@ -51,10 +51,10 @@ def quantity(text: str, unit: str) -> float | None:
     value, suffix = float(parts[1]), parts[2]
     if unit == "s" and suffix in ("min", "h", "d", "y"):
         value, suffix = value * SECONDS[suffix], unit
-    elif unit[0] == "B" and suffix.endswith(bits := "b" + unit[1:]):
-        value, suffix = value / 8, suffix.removesuffix(bits) + unit
+    elif unit == "B/s" and suffix.endswith("b/s"):
+        value, suffix = value / 8, suffix.removesuffix("b/s") + unit
     prefix = suffix.removesuffix(unit)
-    if prefix == suffix or prefix not in _PREFIXES | _DIVISORS:
+    if prefix == suffix or prefix not in (_PREFIXES if unit[0] == "B" else _PREFIXES | _DIVISORS):
         return None
     value = value * _PREFIXES.get(prefix, 1) / _DIVISORS.get(prefix, 1)
     return value if math.isfinite(value) else None

@@ -114,6 +114,19 @@ def test_a_small_buffer_keeps_the_link_busy(merlin):
     assert sent == pytest.approx(2 * 64e9 * 9.9e-6, rel=0.01)
 
 
+def test_a_study_may_give_its_sizes_in_bits_as_merlin_allows(merlin):
+    config = study("""
+        job, topology = TestJob(0, 12), Dragonfly(out="run", shape="2,2,1,3")
+        topology.router.flit_size, topology.router.input_buf_size = "64b", "32kb"
+        job.network_interface = Interface()
+        job.network_interface.output_buf_size = "8kb"
+        build(topology, job)
+        """)
+    execute(merlin, config)
+    network = Run("run").results["machine"]["network"]
+    assert (network["flit_size"], network["buffer"]) == ("8B", "4000B")
+
+
 def test_a_restart_changes_nothing(merlin):
     assert_restart_changes_nothing(merlin, "merlin_endpoints", "200ns", endpoint="test-nic")
 

@@ -15,7 +15,15 @@ TEST(Quantity, ReadsDecimalAndBinaryPrefixes) {
   EXPECT_EQ(parseQuantity("1.5e3kHz", "Hz"), 1.5e6);
 }
 
-TEST(Quantity, TakesBitsWhereBytesAreWanted) { EXPECT_EQ(parseQuantity("100Gb/s", "B/s"), 12.5e9); }
+TEST(Quantity, TakesBitsOnlyInARate) {
+  EXPECT_EQ(parseQuantity("100Gb/s", "B/s"), 12.5e9);
+  EXPECT_EQ(parseQuantity("64kb", "B"), std::nullopt);
+}
+
+TEST(Quantity, HasNoThousandthsOfData) {
+  EXPECT_EQ(parseQuantity("64mB", "B"), std::nullopt);
+  EXPECT_EQ(parseQuantity("100mb/s", "B/s"), std::nullopt);
+}
 
 TEST(Quantity, RefusesAMissingOrWrongUnit) {
   for (const char* text :

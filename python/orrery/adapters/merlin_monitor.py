@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from orrery import native
-from orrery.errors import InputError, exit_on_uncaught_errors
+from orrery.adapters.merlin_translation import in_bytes
+from orrery.errors import InputError
 from orrery.genz_monitor.monitor import HEADLINE, PARAMETERS
 from orrery.options import Options, no_effect
 from orrery.sst_graph import sst_module
@@ -26,7 +27,6 @@ def watch(network: Any, options: argparse.Namespace | None = None, **settings: A
     ``settings`` are ``out``, ``seed``, ``sample_one_in``, ``sampling``, ``trace``, and the
     parameters of ``orrery.genz_logs``. Those of the same names in ``options`` serve as defaults.
     """
-    exit_on_uncaught_errors()
     base = sst_module("sst.merlin.base")
     system = network if isinstance(network, base.System) else None
     topology = system.topology if system else network
@@ -52,7 +52,7 @@ def watch(network: Any, options: argparse.Namespace | None = None, **settings: A
         vars(template)["instanceRouter"] = instance_and_note
         build(endpoint)
         del vars(template)["instanceRouter"]
-        facts = {"flit_size": template.flit_size, "groups": _groups(topology, routers)}
+        facts = {"flit_size": in_bytes(template.flit_size), "groups": _groups(topology, routers)}
         names, placement = _jobs(system) if system else ({}, {})
         _attach(routers, ports, chosen, names, {**facts, **placement}, topology.network_name)
 
@@ -70,9 +70,8 @@ def watch_routers(
 
     ``routers`` has every hr_router by its id, and none has more than ``ports`` ports.
     """
-    exit_on_uncaught_errors()
     chosen = _with_settings(options, settings)
-    _attach(routers, dict.fromkeys(routers, ports), chosen, {}, {"flit_size": flit_size})
+    _attach(routers, dict.fromkeys(routers, ports), chosen, {}, {"flit_size": in_bytes(flit_size)})
 
 
 def _with_settings(

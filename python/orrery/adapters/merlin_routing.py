@@ -8,7 +8,7 @@ from typing import Any
 from orrery import native
 from orrery.adapters.merlin_attributes import StrictAttributes
 from orrery.dragonfly.options import SECTIONS
-from orrery.errors import InputError, exit_on_uncaught_errors
+from orrery.errors import InputError
 from orrery.sst_graph import sst_module
 
 _sst = sst_module("sst")
@@ -41,7 +41,6 @@ class RoutedDragonfly(StrictAttributes, _Topology):  # type: ignore[misc]
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
-        exit_on_uncaught_errors()
         self._declareClassVariables(list(_VARIABLES))
         self._declareParams("main", list(PARAMETERS))
         self._subscribeToPlatformParamSet("topology")

@@ -51,6 +51,11 @@ def amount(quantity: object) -> float:
     return float(parsed.getFloatValue()) / (8 if any(map(parsed.hasUnits, ("b", "b/s"))) else 1)
 
 
+def in_bytes(size: object) -> object:
+    """Merlin also takes a size in bits, which Orrery's own parameters refuse as ambiguous."""
+    return f"{amount(size):.12g}B" if str(size).endswith("b") else size
+
+
 def our_default(name: str) -> str:
     return str(native.declared_params("network")[name]["default"])
 
@@ -202,14 +207,14 @@ def hardware(topology: Any) -> dict[str, object]:
     _refuse_unmodelled(router)
     params: dict[str, object] = {
         "packet_size": "2KiB",
-        "flit_size": router.flit_size,
+        "flit_size": in_bytes(router.flit_size),
         "class_shares": ",".join("1" * int(router.num_vns or _MERLINS_VNS)),
         "arbitration": _ARBITRATIONS[router.xbar_arb or "merlin.xbar_arb_lru"],
     }
     if router.input_buf_size:
         size = amount(router.input_buf_size)
         flit = amount(router.flit_size or our_default("flit_size"))
-        params["buffer"] = router.input_buf_size
+        params["buffer"] = in_bytes(router.input_buf_size)
         params["packet_size"] = f"{min(size // flit, _MOST_FLITS) * flit:.0f}B"
     ports = sum(amount(time or "0s") for time in (router.input_latency, router.output_latency))
     if ports:

@@ -10,13 +10,12 @@ from typing import Any, NoReturn
 from orrery import dragonfly, genz_monitor, native
 from orrery.adapters import merlin_translation as translation
 from orrery.adapters.merlin_attributes import StrictAttributes
-from orrery.adapters.merlin_translation import amount, our_default
+from orrery.adapters.merlin_translation import amount, in_bytes, our_default
 from orrery.dragonfly.options import SECTIONS
-from orrery.errors import InputError, exit_on_uncaught_errors
+from orrery.errors import InputError
 from orrery.sst_graph import LONG_LATENCY, sst_module
 from orrery.system import System
 
-exit_on_uncaught_errors()
 sst = sst_module("sst")
 merlin = sst_module("sst.merlin.base")
 
@@ -56,6 +55,8 @@ class Interface(StrictAttributes, merlin.NetworkInterface):  # type: ignore[misc
             raise InputError("Orrery's Interface needs Orrery's Dragonfly as the topology")
         interface = _Attachment.current.attach(parent, slot, index, self.link_bw)
         interface.addParams(self._getGroupParams("params"))
+        if self.output_buf_size:
+            interface.addParam("output_buf_size", in_bytes(self.output_buf_size))
         if use_nid_remap:
             job = {"job_id": job_id, "job_size": job_size, "logical_nid": logical_nid}
             interface.addParams({**job, "use_nid_remap": "on"})
