@@ -10,9 +10,10 @@ from xml.etree import ElementTree as ET
 
 import pytest
 
-from orrery import cli, machine_file, validation_summary
-from orrery.report import accuracy, words, write_report
+from orrery import accuracy, cli, machine_file, validation_summary
+from orrery.report import words, write_report
 from orrery.report.page import Page, label
+from orrery.units import readable_time
 from support import ROOT, orrery, refusal, simulate
 
 
@@ -42,18 +43,21 @@ def test_the_installed_accuracy_is_that_of_the_stored_validation():
 
 def test_writing_the_validation_renews_the_accuracy():
     shutil.copytree(ROOT / "docs/validation", "docs/validation")
-    packaged = Path("python/orrery/report/accuracy.json")
+    packaged = Path("python/orrery/accuracy.json")
     packaged.parent.mkdir(parents=True)
     packaged.touch()
     orrery("validate", "--write=docs", "--stored")
     assert packaged.read_text() == validation_summary.summary(ROOT / "docs")
 
 
-def test_a_report_opens_with_the_answer_and_its_machines_error(open_report):
+def errors_on_archer():
     rows = json.loads((ROOT / "docs/validation/mpi.json").read_text())["figures"]
-    errors = [abs(r["error"]) for r in rows if r["source"] == "ARCHER" and not r["calibrated"]]
+    return [abs(r["error"]) for r in rows if r["source"] == "ARCHER" and not r["calibrated"]]
+
+
+def test_a_report_opens_with_the_answer_and_its_machines_error(open_report):
+    errors = errors_on_archer()
     run = simulate("skeleton", machine="archer", ranks=2, compute="20us")
-    assert "orrery/workload/" in run.findings[0]["text"]
     page = open_report(write_report(run))
     assert "µs\nrun time" in page.locator(".tiles").first.inner_text()
     expected = f"{len(errors)} predicted figures is {statistics.median(errors):.1%}"
@@ -63,12 +67,41 @@ def test_a_report_opens_with_the_answer_and_its_machines_error(open_report):
     assert ranks.all_text_contents() == ["0", "1"]
 
 
-def test_a_changed_machine_does_not_borrow_the_presets_accuracy():
+def test_a_run_prints_its_machines_error_in_one_line():
+    printed = orrery("run", "mpi_benchmark", "--machine=archer", "--no-report").stdout
+    (line,) = (line for line in printed.splitlines() if line.startswith("Validation: "))
+    assert line.endswith(
+        f"is {statistics.median(errors_on_archer()):.1%} for MPI benchmarks on ARCHER in the "
+        "packet model."
+    )
+
+
+def test_a_users_machine_does_not_borrow_the_presets_accuracy():
     Path("archer.toml").write_text('base = "archer"\n')
-    (line,) = accuracy.of_run(simulate("mpi_benchmark", machine="archer.toml"))
+    results = simulate("mpi_benchmark", machine="archer.toml").results
+    (line,) = accuracy.of_run(results)
     assert "has no measurement" in line
-    changed = simulate("mpi_benchmark", machine="archer", set="node.bus_latency=1us")
-    assert "--set" in accuracy.of_run(changed)[-1]
+    assert results["validation"].endswith("has not been compared with a real one.")
+
+
+def test_measurements_within_a_node_do_not_validate_a_cluster():
+    assert simulate("airfoil").results["validation"].startswith("only parts of this machine")
+    assert simulate("gpu_copy").results["validation"].startswith("the median error")
+
+
+@pytest.mark.parametrize("change", [{"set": "network.nic_latency=1us"}, {"nic_latency": "1us"}])
+def test_a_change_to_a_preset_is_named(change):
+    results = simulate("skeleton", machine="archer", ranks=2, **change).results
+    assert "changes network.nic_latency, so" in accuracy.of_run(results)[-1]
+    assert "changes network.nic_latency, so" in results["validation"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0, "0 s"), (6.252e-4, "625 µs"), (0.9999, "1 s"), (-4200, "-70 min"), (4e5, "4.63 days")],
+)
+def test_a_time_has_the_unit_that_suits_it(seconds, text):
+    assert readable_time(seconds) == text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Run directories are whole or absent, on either engine."""
 
+import contextlib
 import json
 import os
 import pty
@@ -47,8 +48,13 @@ def test_progress_shows_at_a_terminal_and_ctrl_c_leaves_no_results(engine):
             shown += os.read(terminal, 1000)
         os.killpg(child.pid, signal.SIGINT)
         assert child.wait() == 130
+    with contextlib.suppress(OSError):  # A terminal that has no writer left fails to be read.
+        while more := os.read(terminal, 1000):
+            shown += more
     os.close(terminal)
     assert b"% simulated" in shown
+    assert shown.rstrip().endswith(b"\norrery: interrupted; no results were written")
+    assert b"EMERGENCY" not in shown
     assert not Path("run").exists()
 
 
@@ -74,6 +80,16 @@ def test_a_run_that_sst_stops_early_leaves_no_results(sst):
     )
     assert "stopped before its end" in orrery("run", script, status=1).stderr
     assert not Path("run").exists()
+
+
+def test_a_mistake_in_a_script_without_a_config_is_one_line(engine):
+    Path("wrong.py").write_text("from orrery import System\nSystem().run()\n")
+    assert refusal("run", "wrong.py", engine) == "orrery: the system has no components"
+
+
+@pytest.mark.parametrize("option", ["dragonfly --packet-size", "skeleton --size"])
+def test_a_size_that_may_be_in_bits_is_refused(option):
+    assert "write B for bytes" in refusal("run", *option.split(), "64kb", "--engine=builtin")
 
 
 def test_stored_runs_are_checked_when_opened():

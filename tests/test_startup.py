@@ -133,4 +133,5 @@ def test_presets_that_are_read_on_demand_are_whole_mappings():
 def test_a_package_has_the_names_that_it_offers_on_demand(package):
     module = sys.modules[package]
     assert [name for name in module.__all__ if not hasattr(module, name)] == []
+    assert set(module.__all__) <= set(dir(module))
     assert not hasattr(module, "absent")

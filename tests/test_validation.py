@@ -98,6 +98,16 @@ def test_the_summary_counts_only_predictions_of_outside_references():
     assert "Such rows number 1, and 0 of them miss" in page
 
 
+@pytest.mark.parametrize(
+    ("ours", "worst"), [((5, 400), "20 times too low"), ((40, 350), "3.5 times too high")]
+)
+def test_the_worst_prediction_is_off_by_the_largest_factor(ours, worst):
+    Path("docs/validation").mkdir(parents=True)
+    validation_page.store(Path("docs"), "mpi", [Row.of(figure(one), "builtin") for one in ours])
+    page = validation_page.write_page(Path("docs")).read_text()
+    assert summary_of("mpi", page).endswith(f"| {worst} |")
+
+
 def test_figures_of_format_1_open_and_count_as_no_validation():
     row = {"name": "a", "source": "b", "reference": 2, "ours": 3, "tolerance": 1, "error": 0.5}
     row |= {"calibrated": False, "rule": "within", "holds": True, "engine": "builtin"}
@@ -167,6 +177,8 @@ def test_a_run_that_reads_a_file_is_not_used_again(tmp_path):
         ("--quick --write docs", "takes no --quick"),
         ("--stored", "needs --write"),
         ("--stored --write nowhere", "holds no stored validation"),
+        ("mpi --stored --write docs", "takes no FAMILY"),
+        ("--jobs 0", "must be 1 or more"),
         ("--with fast", "'fast' must be OPTION=VALUE"),
         ("workload --quick --with speed=1", "--speed=1"),
     ],

@@ -2,6 +2,8 @@ liborrery_models_la_SOURCES += \
   elements/engines/builtin/event_queue.h \
   elements/engines/builtin/engine.cc \
   elements/engines/builtin/engine.h \
+  elements/engines/headline.cc \
+  elements/engines/headline.h \
   elements/engines/json_graph.h \
   elements/engines/outcome.cc \
   elements/engines/outcome.h \
@@ -27,4 +29,5 @@ liborrery_la_SOURCES += \
 
 unit_tests_SOURCES += \
   tests/engines/engine_test.cc \
+  tests/engines/headline_test.cc \
   tests/robustness/parsers_test.cc

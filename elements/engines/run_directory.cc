@@ -13,14 +13,13 @@
 #include <cstdio>
 #include <fstream>
 #include <functional>
-#include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <system_error>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "engines/headline.h"
 
 namespace orrery {
 namespace {
@@ -63,8 +62,8 @@ Json parseDescription(const std::string& text) {
   return description;
 }
 
-/// The member "tables", with the columns of `added` too. It is written a column at a time, since a
-/// tree of all the cells would take several times the memory.
+/// Returns the member "tables", with the columns of `added` too. It is written a column at a time,
+/// since a tree of all the cells would take several times the memory.
 std::string tablesText(const Results& results, const Json& added) {
   std::map<std::string, std::vector<std::string>> columns;
   const auto add = [&](const std::string& name, const Results::Table& table) {
@@ -138,69 +137,30 @@ class FolderLock {
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock() { close(file_); }
 
-  /// So that after a power cut, no later name is on the disk without the earlier ones.
+  /// After this, a power cut cannot leave a later file on the disk without the earlier ones.
   void syncNames() const { fsync(file_); }
 
  private:
   int file_;
 };
 
-/// Four significant digits, or a whole number with thousands separators.
-std::string readable(double value) {
-  if (!isWhole(value) && std::abs(value) < 1000) return concat(std::setprecision(4), value);
-  std::string digits = concat(std::fixed, std::setprecision(0), std::abs(value));
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return (value < 0 ? "-" : "") + digits;
-}
-
-/// Keeps a line with "{if METRIC}" only if that metric is not 0, and with "{unless METRIC}" only if
-/// it is.
-std::string chooseLines(const std::string& text, const Metrics& metrics) {
-  std::vector<std::string> kept;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
-    bool holds = true;
-    for (const auto& [name, value] : metrics) {
-      for (const bool wanted : {true, false}) {
-        const std::string field = concat(wanted ? "{if " : "{unless ", name, "}");
-        if (const size_t at = line.find(field); at != std::string::npos) {
-          line.erase(at, field.size());
-          holds = holds && (value != 0) == wanted;
-        }
-      }
-    }
-    if (holds) kept.push_back(line);
-  }
-  return join(kept, "\n");
-}
-
-std::string fillHeadline(const std::string& headline, const Metrics& metrics) {
-  std::string text = chooseLines(headline, metrics);
-  for (const auto& [name, value] : metrics) {
-    for (const bool percent : {false, true}) {
-      const std::string field = concat("{", name, percent ? ":%}" : "}");
-      for (size_t at = text.find(field); at != std::string::npos; at = text.find(field)) {
-        text.replace(at, field.size(), percent ? readable(100 * value) + "%" : readable(value));
-      }
-    }
-  }
-  return text;
-}
-
 }  // namespace
 
 std::vector<Param> RunDirectory::params() {
   return {
-      Param::text("out", Param::kRequired, "Folder to write. It must not hold a finished run."),
-      Param::text("description", "{}", "A JSON object whose members are copied into results.json."),
+      Param::text("out", Param::kRequired,
+                  "The results are written to this folder, which must not hold a finished run."),
+      Param::text("description", "{}",
+                  "The members of this JSON object are copied into results.json."),
       Param::text("headline", "",
-                  "Text to print at the end, in which {metric} and {metric:%} are filled in. A "
-                  "line with {if metric} is printed only if that is not 0, and one with {unless "
-                  "metric} only if it is. "
-                  "Unset, every metric is printed."),
+                  "This text is printed as the run ends, with {metric} and {metric:%} filled in. "
+                  "'{metric} s' becomes a time in the unit that suits it, and '{metric} job(s)' "
+                  "gets its plural. A line with {if metric} is printed only if that metric is not "
+                  "0, and one with {unless metric} only if it is. By default every metric is "
+                  "printed."),
       Param::texts("summary_command", "",
                    "This program and its arguments derive further results at the end. The Python "
-                   "builders set it; see orrery/summary.py."),
+                   "builders set it."),
       Param::text("summary_input", "null", "This JSON is handed to the summary_command."),
       Param::text(
           "graph", "",
@@ -283,13 +243,11 @@ void RunDirectory::write(const std::string& engine, const TimeBase& time_base,
   lock.syncNames();
   writeWhole(folder_ / kResultsFile, dump(results, 1) + "\n");
 
-  if (headline_.empty()) {
-    for (const auto& [name, value] : metrics) std::cout << name << ": " << readable(value) << "\n";
-  } else {
-    std::cout << fillHeadline(headline_, metrics) << "\n";
-  }
+  std::cout << headlineText(headline_, metrics) << "\n";
   for (const std::string note : results["notes"]) std::cout << note << "\n";
   for (const std::string warning : results["warnings"]) std::cout << "Warning: " << warning << "\n";
+  if (const Json line = results.value("validation", Json()); line.is_string())
+    std::cout << "Validation: " << line.get<std::string>() << "\n";
   std::cout << "Engine: " << engine << "\nRun directory: " << folder_.string() << "\n"
             << std::flush;
 }

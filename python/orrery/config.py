@@ -17,6 +17,8 @@ from orrery.errors import InputError, exit_on_uncaught_errors
 from orrery.options import REPEATED_VARIABLE, Options, no_effect
 from orrery.processes import usable_cores
 
+_SEED_HELP = "Every random choice follows from this number. Default: 1."
+
 
 class Parser(PlainParser):
     """An argument parser that can make options of declared parameters."""
@@ -71,7 +73,8 @@ class Parser(PlainParser):
             "--set",
             action="append",
             metavar="PART.NAME=VALUE",
-            help="Change one figure of the machine, as in network.nic_latency=1us. It may recur.",
+            help="Change one figure of the machine, as in network.nic_latency=1us. You may give "
+            "this option several times.",
         )
 
     def bind(self, option: str, part: str, name: str, has_own_default: bool = False) -> Any:
@@ -147,19 +150,20 @@ class Parser(PlainParser):
     def add_batch_options(self) -> None:
         """``--seed``, ``--engine`` and ``--jobs``, for a command that makes many runs."""
         section = self.section("the runs")
-        section.add_argument("--seed", type=int, default=1, metavar="N", help="Default: 1.")
+        section.add_argument("--seed", type=int, default=1, metavar="N", help=_SEED_HELP)
         section.add_argument(
             "--engine",
             choices=["auto", "sst", "builtin"],
             default="builtin",
-            help="Default: builtin, which starts sooner and gives the same results.",
+            help="The runs use this engine. Default: builtin, which starts sooner than SST and "
+            "gives the same results.",
         )
         section.add_argument(
             "--jobs",
             type=int,
             default=usable_cores(),
             metavar="N",
-            help="Runs at a time. Default: one for each core.",
+            help="Make this many runs at a time. Default: one for each core.",
         )
 
 
@@ -172,15 +176,18 @@ class Config(Parser):
         )
         exit_on_uncaught_errors()
         run = self.section("the run")
-        run.add_argument("--seed", type=int, default=1, metavar="N", help="Default: 1.")
+        run.add_argument("--seed", type=int, default=1, metavar="N", help=_SEED_HELP)
         run.add_argument(
-            "--out", metavar="DIR", help="The run directory. Default: a new one in orrery-runs/."
+            "--out",
+            metavar="DIR",
+            help="Write the results to this folder. Default: a new one in orrery-runs/.",
         )
         run.add_argument(
             "--timebase",
             default=timebase,
             metavar="TIME",
-            help=f"The engine's tick. A run can last 2^63 of them. Default: {timebase}.",
+            help="The engine counts time in ticks of this length, and a run can last 2^63 of them. "
+            f"Default: {timebase}.",
         )
         run.add_argument(
             "--max-wall-time",

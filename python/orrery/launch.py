@@ -111,6 +111,8 @@ class Engine(NamedTuple):
             return [sys.executable, str(config), *arguments]
         mpi = ["mpirun", "-np", str(self.ranks)] if self.ranks > 1 else []
         sst = [str(self.sst), "-n", str(self.threads), f"--add-lib-path={native.LIBRARY_DIR}"]
+        # SST would answer Ctrl-C with an "emergency shutdown", and only at its next event.
+        sst.append("--disable-signal-handlers")
         return [*mpi, *sst, str(config), *(["--", *arguments] if arguments else [])]
 
     def environment(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from orrery import (
+    accuracy,
     cost,
     forgotten_run,
     inputs,
@@ -74,7 +75,8 @@ class System:
     components: dict[str, Component] = field(default_factory=dict, init=False)
     links: list[Link] = field(default_factory=list, init=False)
     shared_params: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
-    #: Lines to print at the end, in which ``{metric}`` and ``{metric:%}`` are filled in.
+    #: These lines are printed at the end. The recorder fills in ``{metric}`` and ``{metric:%}``,
+    #: and gives ``{metric} s`` the unit that suits it.
     headline: list[str] = field(default_factory=list, init=False)
     #: Anything that JSON can hold and a report will need, by family. It goes into results.json.
     facts: dict[str, Any] = field(default_factory=dict, init=False)
@@ -307,7 +309,7 @@ class System:
         inputs.note_named(
             value for params in (*own, *self.shared_params.values()) for value in params.values()
         )
-        description = {
+        description: dict[str, Any] = {
             "config": script_name(),
             "seed": self.seed,
             "parameters": {key: value for key, value in vars(self.options).items() if key != "out"},
@@ -316,6 +318,8 @@ class System:
             "facts": self.facts,
             "warnings": [*inputs.warnings, *self.warnings],
         }
+        if line := accuracy.line(description):
+            description["validation"] = line
         self._check_cost(announces=True)
         return native.as_text(
             {

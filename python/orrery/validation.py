@@ -9,6 +9,7 @@ Its ``HALVED`` gives one option at half its default bandwidth, with which the qu
 import contextlib
 import hashlib
 import importlib
+import math
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -115,6 +116,12 @@ class Row:
             self.engine,
             "yes" if self.holds else "**MISS**" + ", known" * self.misses_as_known,
         )
+
+
+def worst_error(rows: Iterable[Row]) -> float:
+    """Returns the error of the row whose ratio to its reference is furthest from 1, either way."""
+    errors = (row.error for row in rows)
+    return max(errors, key=lambda error: abs(math.log1p(error)) if error > -1 else math.inf)
 
 
 def measured_figure(

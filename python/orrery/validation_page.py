@@ -8,10 +8,11 @@ from pathlib import Path
 from statistics import fmean, median
 
 from orrery import native, validation_plots
+from orrery.accuracy import error_text
 from orrery.errors import InputError
 from orrery.runs import read_versioned
 from orrery.textfiles import markdown_table, write_whole
-from orrery.validation import Row, families
+from orrery.validation import Row, families, worst_error
 
 FORMAT = 2
 PAGE = "validation.md"
@@ -38,7 +39,7 @@ _SUMMARY_HEADINGS = (
     "Predicted",
     "Predictions that miss",
     "Median error",
-    "Largest error",
+    "Worst prediction",
 )
 _COMPARED = {
     "applications": "Run times of two GPU applications, Airfoil and PWscf",
@@ -90,6 +91,7 @@ A *family* is the group of rows that checks one part of Orrery. Each row sets on
 beside a reference, and its error is ours over the reference, less one. The row is *calibrated* if
 its reference was used to set a parameter, and otherwise *predicted*. It *misses* if its error is
 more than the row allows. The table's errors are those of the predicted rows, in either direction.
+The worst prediction is the one that is off by the largest factor.
 
 The evidence is a *measurement* of real hardware by other people, or a *peer*: the result of another
 simulator, or a published result of a model. Agreement with arithmetic or with another of our own
@@ -197,7 +199,7 @@ def _summary(family: str, rows: Sequence[Row]) -> Iterator[tuple[object, ...]]:
             len(predicted),
             sum(not row.holds for row in predicted),
             f"{median(errors):.1%}" if errors else None,
-            f"{max((row.error for row in predicted), key=abs):+.1%}" if errors else None,
+            error_text(worst_error(predicted)) if errors else None,
         )
 
 

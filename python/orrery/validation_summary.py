@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The stored validation in a line for each machine and kind of run, which reports quote."""
+"""The stored validation in a line for each machine and kind of run, which runs quote."""
 
 import json
 import re
@@ -7,17 +7,17 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from orrery import validation_page
-from orrery.report import accuracy
+from orrery import accuracy, validation_page
 from orrery.textfiles import write_whole
-from orrery.validation import Row
+from orrery.validation import Row, worst_error
 
 
 class Comparison(NamedTuple):
+    #: It can stand within a sentence.
     subject: str
     #: It bears on the runs of this preset, or with none on those of every machine.
     preset: str
-    #: It bears on a run that has one of these signs, which ``accuracy.of_run`` collects.
+    #: It bears on a run that has one of these signs, which ``orrery.accuracy`` collects.
     signs: str
     family: str
     #: Its rows are those of the family whose "SOURCE: NAME" starts with a match of this.
@@ -53,7 +53,7 @@ _ROWS = (
         for model, family in (("packet", "mpi"), ("flow", "flow"))
     ),
     *(
-        (f"Training of transformers on {title}", preset, "llm_trainer", "llm", pattern)
+        (f"training of transformers on {title}", preset, "llm_trainer", "llm", pattern)
         for preset, (title, pattern) in _LLM_MACHINES.items()
     ),
     *(
@@ -61,28 +61,32 @@ _ROWS = (
         for preset, (title, pattern) in _NCCL_MACHINES.items()
     ),
     (
-        "Copies, collectives and training within a DGX-1",
+        "copies, collectives and training within a DGX-1",
         "dgx1",
         "gpu_node",
         "gpu_node",
         "Tallent et al.: DGX-1,|Tartan|TensorFlow",
     ),
-    ("Copies, collectives and training within a GX8", "gx8", "gpu_node", "gpu_node", ".*: GX8,"),
-    ("Files on ARCHER", "archer", "file_written_bytes", "file_system", "ARCHER"),
+    ("copies, collectives and training within a GX8", "gx8", "gpu_node", "gpu_node", ".*: GX8,"),
+    ("files on ARCHER", "archer", "io_collectives", "file_system", "ARCHER"),
     ("Airfoil's kernels on a P100", "", "airfoil", "applications", "Balogh"),
     ("PWscf on four machines with GPUs", "", "pwscf", "applications", "Romero"),
-    ("The memory of one KNL node", "", "knl_node knl_processors", "knl_memory", ""),
-    ("Synthetic traffic on Dragonflies", "", "synthetic-dragonfly", "dragonfly", "BookSim", "peer"),
+    ("the memory of one KNL node", "", "knl_node knl_processors", "knl_memory", ""),
+    ("synthetic traffic on Dragonflies", "", "synthetic-dragonfly", "dragonfly", "BookSim", "peer"),
     (
-        "Synthetic traffic on fat trees, meshes and tori",
+        "synthetic traffic on fat trees, meshes and tori",
         "",
         "synthetic-fat-tree synthetic-mesh synthetic-torus",
         "network",
         "BookSim",
         "peer",
     ),
-    ("Schedules of periodic I/O", "", "io_application", "io_scheduler", "Aupy", "peer"),
+    ("schedules of periodic I/O", "", "io_application", "io_scheduler", "Aupy", "peer"),
 )
+#: A row names its size as "on 8 nodes", or with the ranks of each node as "on 8x4".
+_NODES = re.compile(r" on (\d+)(?:x\d| node)")
+#: Such a subject says nothing about the network of a machine.
+_ONE_NODE = re.compile(r"within a |one \w+ node")
 COMPARISONS = [Comparison(*row) for row in _ROWS]
 
 
@@ -106,21 +110,24 @@ def _entry(comparison: Comparison, stored: list[Row]) -> dict[str, Any] | None:
         return None
     predicted = [row for row in rows if not row.calibrated]
     errors = [row.error for row in predicted]
+    nodes = [int(found[1]) for row in predicted if (found := _NODES.search(row.name))]
     return {
         "subject": comparison.subject,
         "preset": comparison.preset,
         "signs": comparison.signs.split(),
         "evidence": comparison.evidence,
+        "spans_nodes": not _ONE_NODE.search(comparison.subject),
         "calibrated": len(rows) - len(predicted),
         "predicted": len(predicted),
         "median_error": round(median(map(abs, errors)), 4) if errors else None,
-        "largest_error": max((round(error, 4) for error in errors), key=abs, default=None),
+        "worst_error": round(worst_error(predicted), 4) if errors else None,
+        "most_nodes": max(nodes, default=None) if len(nodes) == len(predicted) else None,
         "has_averages": any("error" in row.name for row in predicted),
     }
 
 
 def update_source_tree(folder: Path) -> None:
     """If ``folder`` is the docs of Orrery's source, the package beside it gets their figures."""
-    packaged = folder.resolve().parent / "python/orrery/report" / accuracy.FILE.name
+    packaged = folder.resolve().parent / "python/orrery" / accuracy.FILE.name
     if folder.resolve().name == "docs" and packaged.exists():
         write_whole(packaged, summary(folder))

@@ -13,15 +13,19 @@ from orrery.runs import Run, fresh_folder
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery compare", description=__doc__)
-    parser.add_argument("a", metavar="RUN_A", help="A run directory. Changes are counted from it.")
-    parser.add_argument("b", metavar="RUN_B", help="Another, of any config.")
+    parser.add_argument("a", metavar="RUN_A", help="Changes are counted from this run directory.")
+    parser.add_argument("b", metavar="RUN_B", help="This run directory may be of any config.")
     page = parser.add_mutually_exclusive_group()
     page.add_argument(
-        "--out", metavar="FILE", help="The page, a new file. Default: one in orrery-runs/."
+        "--out",
+        metavar="FILE",
+        help="Write the page to this new file. Default: one in orrery-runs/.",
     )
     page.add_argument("--no-report", action="store_true", help="Write no page.")
     parser.add_argument(
-        "--all", action="store_true", help="Also print equal metrics, and options of one config."
+        "--all",
+        action="store_true",
+        help="Also print the equal metrics, and the options that only one config has.",
     )
     parser.add_argument(
         "--thorough", action="store_true", help="Include the analyses that can take minutes."

@@ -63,7 +63,7 @@ def reference(names: Sequence[str]) -> str:
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery elements", description=__doc__)
-    parser.add_argument("names", metavar="ELEMENT", nargs="*")
+    parser.add_argument("names", metavar="ELEMENT", nargs="*", help="Print these elements in full.")
     names = [name.removeprefix("orrery.") for name in parser.parse_args(arguments).names]
     elements = catalog()
     for name in names:

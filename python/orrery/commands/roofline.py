@@ -13,13 +13,13 @@ from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
-from orrery import knl_memory, native
+from orrery import accuracy, knl_memory, native
 from orrery.config import Parser
 from orrery.errors import InputError
 from orrery.knl_memory import roofline
 from orrery.knl_memory.hardware import ELEMENT, setting
 from orrery.knl_memory.study import study_from
-from orrery.report import Page, accuracy
+from orrery.report import Page
 from orrery.runs import Run, fresh_folder
 from orrery.textfiles import markdown_table, readable, write_whole
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from orrery import forgotten_run
 from orrery.arguments import PlainParser
 from orrery.cli import summary_of
-from orrery.errors import OrreryError
+from orrery.errors import INTERRUPTED_STATUS, OrreryError
 from orrery.launch import CONFIG_DIR, Engine, find_config
 from orrery.processes import run_in_foreground
 from orrery.runs import OUT_VARIABLE, Run, fresh_folder
@@ -35,11 +35,28 @@ def main(arguments: Sequence[str]) -> None:
         "--engine",
         choices=["auto", "sst", "builtin"],
         default="auto",
-        help="The default, auto, takes SST where it is found.",
+        help="The simulation runs on this engine. Default: auto, which takes SST if it is found.",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Default: new, in orrery-runs/.")
-    parser.add_argument("--sst-threads", type=int, default=1, metavar="N", help="As sst -n.")
-    parser.add_argument("--sst-ranks", type=int, default=1, metavar="N", help="As mpirun -np.")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="Write the results to this folder. Default: a new one in orrery-runs/.",
+    )
+    parser.add_argument(
+        "--sst-threads",
+        type=int,
+        default=1,
+        metavar="N",
+        help="Run SST on N threads, as sst -n does.",
+    )
+    parser.add_argument(
+        "--sst-ranks",
+        type=int,
+        default=1,
+        metavar="N",
+        help="Run SST on N MPI ranks, through mpirun.",
+    )
     parser.add_argument("--no-report", action="store_true", help="Write no report.html.")
     parser.add_argument("--list", action="store_true", help="List the reference configurations.")
     options, rest = parser.parse_known_args(arguments)
@@ -58,12 +75,10 @@ def main(arguments: Sequence[str]) -> None:
 
     engine = Engine.named(options.engine, options.sst_threads, options.sst_ranks)
     out = options.out or fresh_folder(config.stem)
-    was_finished = Run.is_finished(out)
+    was_finished, is_new = Run.is_finished(out), not (options.out and out.exists())
     try:
         if engine.sst:
-            run_in_foreground(
-                engine.command(config, rest), env=engine.environment(rest, out, config)
-            )
+            _run_under_sst(engine, config, rest, out)
         else:
             os.environ[OUT_VARIABLE] = str(out)
             run_script(config, rest)
@@ -71,7 +86,7 @@ def main(arguments: Sequence[str]) -> None:
             if not forgotten_run.has_run():
                 print(f"{config} has ended. It ran no system, so it leaves no run directory.")
     finally:
-        if not options.out:
+        if is_new:
             with contextlib.suppress(OSError):
                 out.rmdir()
     if was_finished or not Run.is_finished(out):
@@ -84,6 +99,17 @@ def main(arguments: Sequence[str]) -> None:
             print("Report:", write_report(run))
         except ModuleNotFoundError as error:
             print(f"No report: it needs the Python package {error.name}")
+
+
+def _run_under_sst(engine: Engine, config: Path, arguments: Sequence[str], out: Path) -> None:
+    environment = engine.environment(arguments, out, config)
+    try:
+        run_in_foreground(engine.command(config, arguments), env=environment)
+    except OrreryError as error:
+        if error.status != INTERRUPTED_STATUS or Run.is_finished(out):
+            raise
+        print(file=sys.stderr)  # The line of progress has no end.
+        raise OrreryError("interrupted; no results were written", error.status) from None
 
 
 def run_script(config: Path, arguments: Sequence[str]) -> None:

@@ -19,20 +19,31 @@ from orrery.config import Parser
 from orrery.errors import InputError, OrreryError
 from orrery.launch import Engine
 from orrery.processes import usable_cores
-from orrery.textfiles import markdown_row, markdown_table
+from orrery.textfiles import counted, markdown_row, markdown_table
 from orrery.validation import Row
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     known = validation.families()
     parser = Parser(prog="orrery validate", description=__doc__)
-    parser.add_argument("families", metavar="FAMILY", nargs="*", help=f"Of {', '.join(known)}.")
-    parser.add_argument("--quick", action="store_true", help="Only what takes seconds.")
     parser.add_argument(
-        "--engine", choices=["auto", "sst", "builtin"], default="builtin", help="Default: builtin."
+        "families", metavar="FAMILY", nargs="*", help=f"Check only these, of {', '.join(known)}."
     )
     parser.add_argument(
-        "--jobs", type=int, default=usable_cores(), metavar="N", help="Default: all cores."
+        "--quick", action="store_true", help="Check only the rows that take seconds."
+    )
+    parser.add_argument(
+        "--engine",
+        choices=["auto", "sst", "builtin"],
+        default="builtin",
+        help="The runs use this engine. Default: builtin.",
+    )
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        default=usable_cores(),
+        metavar="N",
+        help="Make this many runs at a time. Default: one for each core.",
     )
     parser.add_argument(
         "--with",
@@ -51,7 +62,11 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         help="Store the figures in DIR/validation/, and rewrite DIR/validation.md from all that is "
         "stored there. The same command resumes after an interruption.",
     )
-    parser.add_argument("--stored", action="store_true", help="With --write: measure nothing.")
+    parser.add_argument(
+        "--stored",
+        action="store_true",
+        help="With --write, use the stored figures and measure nothing.",
+    )
     options = parser.parse_intermixed_args(arguments)
     if unknown := set(options.families) - set(known):
         raise InputError(f"there is no family '{min(unknown)}'; choose from {', '.join(known)}")
@@ -59,6 +74,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error("--write stores whole results, so takes no --quick, --with or --stop-at-miss")
     if options.stored and not options.write:
         parser.error("--stored needs --write DIR")
+    if options.stored and options.families:
+        parser.error("--stored rewrites the page of all families, so it takes no FAMILY")
+    if options.jobs < 1:
+        parser.error(f"--jobs is {options.jobs}, but must be 1 or more")
     options.families = list(dict.fromkeys(options.families or known))
     return options
 
@@ -71,8 +90,7 @@ def _change(text: str) -> tuple[str, str]:
 
 
 def _measure(family: str, engine: Engine, folder: Path, options: argparse.Namespace) -> list[Row]:
-    jobs = max(options.jobs, 1)
-    bench = validation.Bench(engine, folder, options.quick, jobs, dict(options.changes))
+    bench = validation.Bench(engine, folder, options.quick, options.jobs, dict(options.changes))
     rows = []
     with contextlib.closing(validation.figures(family, bench)) as figures:
         for figure in figures:
@@ -143,4 +161,4 @@ def main(arguments: Sequence[str]) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 rows += _measure(family, engine, Path(folder), options)
     if misses := sum(_fails(row, options) for row in rows):
-        raise OrreryError(f"{misses} figure(s) missed")
+        raise OrreryError(f"{counted(misses, 'figure')} missed")

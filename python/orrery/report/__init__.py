@@ -13,8 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from orrery import native, params
-from orrery.report import accuracy
+from orrery import accuracy, native, params
 from orrery.report.page import Page
 from orrery.report.words import typeset
 from orrery.runs import Run
@@ -119,7 +118,8 @@ def write_report(run: Run, thorough: bool = False) -> Path:
         page.warning(warning)
     for family in families(run):
         family.add_sections(page, run, thorough)
-    page.accuracy(accuracy.of_run(run), typeset(run.findings[0]["text"]) if run.findings else "")
+    finding = typeset(run.findings[0]["text"]) if run.findings else ""
+    page.accuracy(accuracy.of_run(results), finding)
 
     declared = declarations(run)
     page.heading("All metrics")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
-from orrery.report import accuracy, declarations, differences, families
+from orrery import accuracy
+from orrery.report import declarations, differences, families
 from orrery.report.differences import ABSENT, Metric
 from orrery.report.page import Page
 from orrery.report.words import RESULTS, name_and_unit, time_unit, typeset
@@ -152,7 +153,7 @@ def comparison_page(a: Run, b: Run, thorough: bool = False) -> Page:
     page.tiles(_answer(a, b))
     page.text(f"A is {_about(a)}.")
     page.text(f"B is {_about(b)}.")
-    of_a, of_b = accuracy.of_run(a), accuracy.of_run(b)
+    of_a, of_b = accuracy.of_run(a.results), accuracy.of_run(b.results)
     page.accuracy(
         of_a if of_a == of_b else [*(f"A: {t}" for t in of_a), *(f"B: {t}" for t in of_b)]
     )

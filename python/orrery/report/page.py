@@ -20,6 +20,10 @@ _LONG_TEXT = 30
 #: A longer table is folded away.
 _MOST_OPEN_ROWS = 60
 _MOST_ROWS = 2000
+_NOT_BLIND = (
+    "<p>Most of Orrery's predictions are not blind, since its models were written with these "
+    "figures in view.</p>"
+)
 
 Trace = Mapping[str, Any]
 
@@ -93,7 +97,8 @@ class Page:
         lines = "".join(f"<p>{html.escape(text)}</p>" for text in dict.fromkeys(statements))
         kinds = [part.kind for part in self._parts]
         place = kinds.index("tiles") + 1 if "tiles" in kinds else 0
-        box = f"<aside><b>How far this was validated</b>{lines}</aside>"
+        caveat = _NOT_BLIND * ("predicted figure" in lines)
+        box = f"<aside><b>How far this was validated</b>{lines}{caveat}</aside>"
         parts = [_Part("accuracy", box)] if lines else []
         if finding and "heading Findings" not in kinds[:place]:
             parts.insert(0, _Part("text", f"<p>First finding: {html.escape(finding)}</p>"))

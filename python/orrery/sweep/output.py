@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from orrery import accuracy
 from orrery.launch import as_options
-from orrery.report import accuracy, declarations
+from orrery.report import declarations
 from orrery.report.page import COLOURS, Page, Trace, label
 from orrery.report.words import axis_of, name_and_unit
 from orrery.runs import Run
@@ -175,7 +176,7 @@ def write_report(
             page, runs, [*headline_metrics(value_names(runs), plotted), *_by_interest(runs)][0]
         )
     searched = accuracy.statements({"synthetic-dragonfly", "synthetic-torus"}) if rates else []
-    page.accuracy([*searched, *(line for run in examples for line in accuracy.of_run(run))])
+    page.accuracy([*searched, *(line for run in examples for line in accuracy.of_run(run.results))])
     for warning in warnings_of([*runs, *rates]):
         page.warning(warning)
     if len({sample.seed for sample in (*runs, *rates)}) > 1:

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: BSD-3-Clause
+#include "engines/headline.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <optional>
+#include <sstream>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace orrery {
+namespace {
+
+using Metrics = std::map<std::string, double>;
+
+struct TimeUnit {
+  std::string_view name;
+  double seconds;
+  /// A time is written in the first unit of which it has at least this many.
+  double fewest;
+};
+
+/// `readable_time` in python/orrery/units.py has the same steps.
+constexpr std::array<TimeUnit, 8> kTimeUnits{{{"years", 365.25 * 86400, 3},
+                                              {"days", 86400, 3},
+                                              {"h", 3600, 3},
+                                              {"min", 60, 1000.0 / 60},
+                                              {"s", 1, 1},
+                                              {"ms", 1e-3, 1},
+                                              {"µs", 1e-6, 1},
+                                              {"ns", 1e-9, 0}}};
+
+TimeUnit unitFor(double seconds) {
+  const double size = seconds == 0 ? 1 : std::abs(seconds);
+  return *std::find_if(kTimeUnits.begin(), kTimeUnits.end(), [&](const TimeUnit& unit) {
+    return size >= 0.99995 * unit.fewest * unit.seconds;
+  });
+}
+
+/// Returns four significant digits, or a whole number with thousands separators.
+std::string readable(double value) {
+  if (std::abs(value) < 999.95) return concat(std::setprecision(4), value + 0.0);
+  std::string digits = concat(std::fixed, std::setprecision(0), std::abs(value));
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return (value < 0 ? "-" : "") + digits;
+}
+
+/// It keeps a line with "{if METRIC}" only if that metric is not 0, and with "{unless METRIC}" only
+/// if it is.
+std::string chooseLines(const std::string& text, const Metrics& metrics) {
+  std::vector<std::string> kept;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    bool holds = true;
+    for (const auto& [name, value] : metrics) {
+      for (const bool wanted : {true, false}) {
+        const std::string field = concat(wanted ? "{if " : "{unless ", name, "}");
+        if (const size_t at = line.find(field); at != std::string::npos) {
+          line.erase(at, field.size());
+          holds = holds && (value != 0) == wanted;
+        }
+      }
+    }
+    if (holds) kept.push_back(line);
+  }
+  return join(kept, "\n");
+}
+
+/// Removes `start` from the front of `text`, and returns whether it was there.
+bool take(std::string_view& text, std::string_view start) {
+  if (text.substr(0, start.size()) != start) return false;
+  text.remove_prefix(start.size());
+  return true;
+}
+
+/// If `text` starts with `opening`, a metric's name and `closing`, this removes those and returns
+/// the metric.
+std::optional<double> takeField(std::string_view& text, std::string_view opening,
+                                std::string_view closing, const Metrics& metrics) {
+  std::string_view rest = text;
+  if (!take(rest, opening)) return std::nullopt;
+  const std::string name(rest.substr(0, rest.find_first_of(":}")));
+  rest.remove_prefix(name.size());
+  const auto found = metrics.find(name);
+  if (found == metrics.end() || !take(rest, closing)) return std::nullopt;
+  text = rest;
+  return found->second;
+}
+
+/// Removes the unit " s" from the front of `text`, and returns whether it was there.
+bool takeSeconds(std::string_view& text) {
+  constexpr std::string_view kAfterUnit = " ,.;:)\n";
+  return (text.size() <= 2 || kAfterUnit.find(text[2]) != std::string_view::npos) &&
+         take(text, " s");
+}
+
+std::string fillFields(std::string_view pattern, const Metrics& metrics) {
+  std::string text;
+  while (!pattern.empty()) {
+    if (const auto share = takeField(pattern, "{", ":%}", metrics)) {
+      text += readable(100 * *share) + "%";
+    } else if (const auto value = takeField(pattern, "{", "}", metrics)) {
+      const auto margin = takeField(pattern, " ± {", "}", metrics);
+      const TimeUnit unit = takeSeconds(pattern) ? unitFor(*value) : TimeUnit{"", 1, 0};
+      text += readable(*value / unit.seconds);
+      if (margin) text += " ± " + readable(*margin / unit.seconds);
+      if (!unit.name.empty()) text += concat(" ", unit.name);
+    } else {
+      text += pattern.front();
+      pattern.remove_prefix(1);
+    }
+  }
+  return text;
+}
+
+/// Turns "1 idle node(s)" into "1 idle node", and "2 idle node(s)" into "2 idle nodes".
+std::string withPlurals(std::string text) {
+  constexpr std::string_view kMark = "(s)";
+  for (size_t at = text.find(kMark); at != std::string::npos; at = text.find(kMark, at + 1)) {
+    const size_t last_digit = text.find_last_of("0123456789\n", at);
+    if (last_digit == std::string::npos || text.compare(last_digit + 1, 1, " ") != 0 ||
+        text[last_digit] == '\n') {
+      continue;
+    }
+    const size_t first_digit = text.find_last_not_of("0123456789,.", last_digit) + 1;
+    text.replace(at, kMark.size(), text.compare(first_digit, 2, "1 ") == 0 ? "" : "s");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string headlineText(const std::string& pattern, const Metrics& metrics) {
+  if (!pattern.empty()) return withPlurals(fillFields(chooseLines(pattern, metrics), metrics));
+  std::vector<std::string> lines;
+  lines.reserve(metrics.size());
+  for (const auto& [name, value] : metrics) lines.push_back(concat(name, ": ", readable(value)));
+  return join(lines, "\n");
+}
+
+}  // namespace orrery
