@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from orrery import System, gpu_node
+from orrery.units import readable_time
 from support import orrery, refusal, simulate
 
 
@@ -24,6 +25,7 @@ def files():
 def test_it_prints_what_differs_and_only_that():
     a, b = (simulate("gpu_collective", size="1MiB", gpus=gpus) for gpus in (4, 2))
     printed = rows(a.folder, b.folder)
+    assert printed[3] == [f"Time of A: {readable_time(a.metrics['time_s'])}"]
     assert ["--gpus", "4", "2"] in printed
     assert ["gpu_collective_test.gpus", "4", "2"] in printed
     assert ["gpu_count", "4", "2", "-50.0%"] in printed

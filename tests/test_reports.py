@@ -3,6 +3,7 @@
 
 import csv
 import json
+import re
 import shutil
 import statistics
 from pathlib import Path
@@ -139,6 +140,19 @@ def test_a_saved_chart_keeps_users_text_as_text(open_report):
     picture = ET.fromstring(saved("SVG", 0))
     assert nasty in picture.itertext()
     assert not picture.findall(".//{*}script")
+
+
+def test_a_page_opens_with_its_answer_and_leaves_out_what_is_empty():
+    page = Page("")
+    page.warning("Beware")
+    page.heading("Bare")
+    page.heading("Answer")
+    page.tiles({"run time": "1 s"})
+    page.table(["Job", "Blank", "Zero"], [["a", None, 0]])
+    page.accuracy(["Trust"])
+    main = page.write(Path("page.html")).read_text().rpartition("<main>")[2]
+    words = re.findall("Beware|Bare|Answer|run time|Trust|Job|Blank|Zero", main)
+    assert words == ["Answer", "run time", "Beware", "Trust", "Job", "Zero"]
 
 
 def test_a_long_table_is_folded_and_says_what_it_leaves_out():

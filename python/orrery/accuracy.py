@@ -109,21 +109,24 @@ def _evidence(results: Mapping[str, Any]) -> _Evidence:
     entries = _entries(signs, preset)
     own = [entry for entry in entries if entry["preset"]]
     covers_machine = any(entry["spans_nodes"] for entry in own) if has_network else bool(entries)
-    changes = _changes(machine, machine_file.load(preset)) if own else []
+    changes = _changes(results, machine_file.load(preset)) if own else []
     return _Evidence(entries, covers_machine, changes)
 
 
-def _changes(machine: Mapping[str, Any], preset: machine_file.MachineFile) -> list[str]:
-    """A default that is no number may stand for a value that the builders work out."""
-    usual = preset.resolved()
-    return [
+def _changes(results: Mapping[str, Any], preset: machine_file.MachineFile) -> list[str]:
+    """A key that the preset leaves open counts only if the user has set it."""
+    usual, built = preset.resolved(), results["machine"]
+    if usual["network"]["topology"] != "dragonfly" and "routing" not in preset.part("network"):
+        del usual["network"]["routing"]  # The declared default is that of a Dragonfly.
+    changed = [
         f"{part}.{name}"
         for part in preset.present_parts()
         for name, value in usual[part].items()
-        if name not in _CHOICES_OF_A_RUN
-        and machine.get(part, {}).get(name, value) != value
-        and (name in preset.part(part) or value[:1].isdecimal())
+        if built.get(part, {}).get(name, value) != value
     ]
+    typed = (text.partition("=")[0] for text in results.get("parameters", {}).get("set") or ())
+    keys = dict.fromkeys([*changed, *typed])
+    return [key for key in keys if key.partition(".")[2] not in _CHOICES_OF_A_RUN]
 
 
 def _listed(keys: list[str]) -> str:

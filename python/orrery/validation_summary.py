@@ -40,6 +40,7 @@ _NCCL_MACHINES = {
     "h100-cluster": ("H100 nodes", "aiconfigurator: H100 node|nccl-tests, issue"),
     "selene": ("one A100 node", "aiconfigurator: A100 node"),
 }
+_NCCL_USERS = "gpu_collective_test gpu_trainer gpu_cluster_trainer llm_trainer"
 _LLM_MACHINES = {
     "a100-cluster": ("an A100 cluster", "vTrain"),
     "azure-a100": ("Azure's A100 nodes", "MosaicML: .* on azure-a100"),
@@ -57,7 +58,7 @@ _ROWS = (
         for preset, (title, pattern) in _LLM_MACHINES.items()
     ),
     *(
-        (f"NCCL's collectives on {title}", preset, "gpu_node", "gpu_node", pattern)
+        (f"NCCL's collectives on {title}", preset, _NCCL_USERS, "gpu_node", pattern)
         for preset, (title, pattern) in _NCCL_MACHINES.items()
     ),
     (

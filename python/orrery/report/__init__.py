@@ -46,7 +46,7 @@ _BENCHMARKS = {
 
 
 def families(run: Run | None = None) -> list[ModuleType]:
-    """Their modules ``report``, in the order of their sections: all, or those for one ``run``."""
+    """Returns the families' modules ``report`` in order: all, or those that one ``run`` needs."""
     names = {path.parent.name for path in Path(__file__).parents[1].glob("*/report.py")}
     if run:
         signs = {*run.results.get("elements", ()), *run.facts, *run.tables, *run.metrics}
@@ -101,7 +101,7 @@ def declarations(run: Run) -> dict[str, tuple[str, str]]:
 
 
 def _with_unit(value: float, unit: str) -> tuple[object, str]:
-    if unit == "s" and 0 < abs(value) < 1:
+    if unit == "s" and not 1 <= abs(value) < 1000:
         number, unit = readable_time(value).split()
         return number, unit
     return value, unit
@@ -109,8 +109,9 @@ def _with_unit(value: float, unit: str) -> tuple[object, str]:
 
 def write_report(run: Run, thorough: bool = False) -> Path:
     results = run.results
+    machine = results.get("machine", {}).get("title")
     page = Page(
-        f"Run of {results.get('config', run.folder.name)}",
+        f"Run of {results.get('config', run.folder.name)}" + f" on {machine}" * bool(machine),
         f"Orrery {results.get('version')}, engine {results.get('engine')}, "
         f"seed {results.get('seed')}",
     )

@@ -25,7 +25,7 @@ class _Table:
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    #: What to say in place of no rows. Without it, nothing is said.
+    #: This is said if there are no rows. If it is empty too, the table is left out.
     otherwise: str = ""
     #: Whether it is shown only on request.
     minor: bool = False
@@ -36,7 +36,7 @@ class _Table:
         self.rows = [list(compress(row, filled)) for row in self.rows]
 
 
-def _tables(a: Run, b: Run, for_page: bool = False) -> list[_Table]:
+def _tables(a: Run, b: Run) -> list[_Table]:
     metrics = differences.metrics(a, b)
     declared = {**declarations(b), **declarations(a)}
 
@@ -46,7 +46,7 @@ def _tables(a: Run, b: Run, for_page: bool = False) -> list[_Table]:
         rows = []
         for one in chosen:
             (unit, meaning), scale = declared[one.name], 1.0
-            if for_page and unit == "s":
+            if unit == "s":
                 unit, scale = time_unit(max(abs(one.a or 0), abs(one.b or 0)))
             rows.append((one.name, *_values(one, scale), one.change, unit, meaning))
         return _Table(
@@ -55,12 +55,10 @@ def _tables(a: Run, b: Run, for_page: bool = False) -> list[_Table]:
 
     shared = [one for one in metrics if one.a is not None and one.b is not None]
     findings = [
-        (name, run.findings[0]["text"] if run.findings else "Nothing would gain 1%.")
+        (name, typeset(run.findings[0]["text"]) if run.findings else "Nothing would gain 1%.")
         for name, run in (("A", a), ("B", b))
         if "causes" in run.tables
     ]
-    if for_page:
-        findings = [(name, typeset(text)) for name, text in findings]
     return [
         _Table("First findings", ("Run", "Finding"), findings),
         _Table("Options that differ", ("Option", "A", "B", ""), differences.options(a, b), "None."),
@@ -91,7 +89,7 @@ def _tables(a: Run, b: Run, for_page: bool = False) -> list[_Table]:
 
 
 def _values(metric: Metric, scale: float) -> list[str]:
-    """With more digits than usual, if it takes them to tell the two apart."""
+    """Returns both values, with more digits than usual if it takes those to tell them apart."""
     values = [value and value * scale for value in (metric.a, metric.b)]
     texts = [ABSENT if value is None else readable(value) for value in values]
     for digits in range(5, _MOST_DIGITS + 1):
@@ -111,6 +109,8 @@ def _warnings(a: Run, b: Run) -> list[str]:
 
 def comparison_text(a: Run, b: Run, everything: bool = False) -> str:
     lines = [f"A  {_about(a)}", f"B  {_about(b)}"]
+    if answer := _answer(a, b):
+        lines += ["", *(f"{caption}: {value}" for caption, value in answer.items())]
     lines += [f"Warning: {warning}" for warning in _warnings(a, b)]
     for table in _tables(a, b):
         if table.rows and (everything or not table.minor):
@@ -123,7 +123,7 @@ def comparison_text(a: Run, b: Run, everything: bool = False) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """A metric's meaning would not fit on the line."""
+    """Returns the rows as lines. The column of meanings is left out, since it would not fit."""
     columns = [column for column in zip(*rows, strict=True) if column[0] != "Meaning"]
     padded = []
     for column in columns:
@@ -149,17 +149,15 @@ def _answer(a: Run, b: Run) -> dict[str, str]:
 
 
 def comparison_page(a: Run, b: Run, thorough: bool = False) -> Page:
-    page = Page("Comparison of two runs", wide=True)
+    page = Page("Comparison of two runs", f"A is {_about(a)}. B is {_about(b)}.", wide=True)
     page.tiles(_answer(a, b))
-    page.text(f"A is {_about(a)}.")
-    page.text(f"B is {_about(b)}.")
     of_a, of_b = accuracy.of_run(a.results), accuracy.of_run(b.results)
     page.accuracy(
         of_a if of_a == of_b else [*(f"A: {t}" for t in of_a), *(f"B: {t}" for t in of_b)]
     )
     for warning in _warnings(a, b):
         page.warning(warning)
-    for table in _tables(a, b, for_page=True):
+    for table in _tables(a, b):
         if table.rows and table.minor:
             page.table(table.headings, table.rows, folded=f"{table.title} ({len(table.rows)})")
         elif table.rows:

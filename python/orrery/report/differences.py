@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from orrery.runs import Run
 
-#: In place of a value that a run does not have.
+#: This stands in place of a value that a run does not have.
 ABSENT = "-"
 _LONGEST = 40
 _MOST_VALUES = 3
@@ -28,7 +28,7 @@ class Metric(NamedTuple):
 
     @property
     def change(self) -> str:
-        """From A to B."""
+        """This is the change from A to B, as a percentage."""
         if self.a is None or self.b is None or self.a == self.b:
             return ""
         if self.a == 0:
@@ -43,7 +43,7 @@ def metrics(a: Run, b: Run) -> list[Metric]:
 
 
 def options(a: Run, b: Run) -> list[Difference]:
-    """Of the options that both configs have."""
+    """Returns the options that both configs have, and whose values differ."""
     texts = [
         ("--" + name.replace("_", "-"), _text(value), _text(b.parameters[name]))
         for name, value in a.parameters.items()
@@ -53,7 +53,7 @@ def options(a: Run, b: Run) -> list[Difference]:
 
 
 def lone_options(a: Run, b: Run) -> list[Difference]:
-    """Those that only one of the configs has, if they are set."""
+    """Returns the options that are set, and that only one of the configs has."""
     return [
         _difference(
             "--" + name.replace("_", "-"),

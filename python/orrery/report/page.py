@@ -6,7 +6,7 @@ import importlib.util
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, compress, repeat, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ Trace = Mapping[str, Any]
 
 
 def label(text: object) -> str:
-    """Users' text for a figure, where Plotly would read some HTML and its own templates."""
+    """Escape users' text for a figure, where Plotly would read HTML and its own templates."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
 
 
@@ -63,7 +63,7 @@ class _Part(NamedTuple):
 
 
 def _paired(left: Sequence[_Part], right: Sequence[_Part]) -> Iterator[tuple[str, str]]:
-    """Like beside like, in order. What has no match gets an empty side."""
+    """Pair the parts of one kind, in order. A part that has no match gets an empty side."""
     from difflib import SequenceMatcher
 
     ours, theirs = ([part.kind for part in side] for side in (left, right))
@@ -84,6 +84,9 @@ class Page:
         self._parts.append(_Part(kind, source))
 
     def heading(self, text: str) -> None:
+        """It replaces a heading that has nothing below it."""
+        if self._parts and self._parts[-1].kind.startswith("heading "):
+            self._parts.pop()
         self._add(f"heading {text}", f"<h2>{html.escape(text)}</h2>")
 
     def text(self, text: str) -> None:
@@ -93,19 +96,24 @@ class Page:
         self._add("warning", f"<p class=warning><b>Warning:</b> {html.escape(typeset(text))}</p>")
 
     def accuracy(self, statements: Iterable[str], finding: str = "") -> None:
-        """How far to trust the answer. It stands right below the page's first headline figures."""
+        """Say how far to trust the answer, right below the page's first headline figures.
+
+        The warnings that stood above those figures move there too.
+        """
         lines = "".join(f"<p>{html.escape(text)}</p>" for text in dict.fromkeys(statements))
         kinds = [part.kind for part in self._parts]
         place = kinds.index("tiles") + 1 if "tiles" in kinds else 0
-        caveat = _NOT_BLIND * ("predicted figure" in lines)
-        box = f"<aside><b>How far this was validated</b>{lines}{caveat}</aside>"
-        parts = [_Part("accuracy", box)] if lines else []
+        parts = sorted(self._parts[:place], key=lambda part: part.kind == "warning")
         if finding and "heading Findings" not in kinds[:place]:
-            parts.insert(0, _Part("text", f"<p>First finding: {html.escape(finding)}</p>"))
-        self._parts[place:place] = parts
+            parts.append(_Part("text", f"<p>First finding: {html.escape(finding)}</p>"))
+        if lines:
+            lines += _NOT_BLIND * ("predicted figure" in lines)
+            box = f"<aside><b>How far this was validated</b>{lines}</aside>"
+            parts.append(_Part("accuracy", box))
+        self._parts[:place] = parts
 
     def tiles(self, tiles: Mapping[str, str]) -> None:
-        """A row of headline figures, by caption."""
+        """Add a row of headline figures. The keys are their captions."""
         cells = "".join(
             f"<div><b>{html.escape(value)}</b>{html.escape(caption)}</div>"
             for caption, value in tiles.items()
@@ -115,7 +123,7 @@ class Page:
     def table(
         self, headings: Sequence[str], rows: Iterable[Sequence[object]], folded: str = ""
     ) -> None:
-        """With ``folded``, the table hides behind a line that says so."""
+        """A column with no values is left out. With ``folded``, that line hides the table."""
         body = list(rows)
         if len(body) > _MOST_ROWS:
             folded = f"Show the first {_MOST_ROWS:,} of the {len(body):,} rows"
@@ -124,10 +132,12 @@ class Page:
             folded = folded or f"Show the {len(body):,} rows"
         kinds = [_class_of([row[column] for row in body]) for column in range(len(headings))]
 
+        filled = [any(readable(cell) for cell in column) for column in zip(*body, strict=True)]
+
         def line(tag: str, cells: Sequence[object]) -> str:
             return "<tr>" + "".join(
                 f"<{tag}{kind}>{html.escape(readable(cell))}</{tag}>"
-                for kind, cell in zip(kinds, cells, strict=True)
+                for kind, cell in compress(zip(kinds, cells, strict=True), filled or repeat(True))
             )
 
         lines = line("th", headings) + "".join(line("td", row) for row in body)
@@ -136,7 +146,7 @@ class Page:
         self._add(f"table {headings}", f"<details>{summary}{table}</details>" if folded else table)
 
     def figure(self, traces: Sequence[Trace], x: str = "", y: str = "", **layout: Any) -> None:
-        """Plotly traces as dicts, with the axes' titles. Pass users' text through ``label``."""
+        """Draw Plotly's traces, with the axes' titles. Pass users' text through ``label``."""
         for axis, title in (("xaxis", x), ("yaxis", y)):
             layout[axis] = {
                 "title": {"text": label(title)},
@@ -158,7 +168,7 @@ class Page:
         )
 
     def script(self, source: str, data: object) -> None:
-        """Our own JavaScript, never users' text, run with ``data`` and an empty ``element``."""
+        """Run JavaScript with ``data`` and an empty ``element``. It must hold no users' text."""
         self._add(
             "script",
             f"<div></div><script>((element, data) => {{{source}\n}})"
@@ -166,7 +176,7 @@ class Page:
         )
 
     def side_by_side(self, a: "Page", b: "Page") -> None:
-        """The parts of two other pages, in two columns. Like figures get the same scales."""
+        """Add the parts of two other pages in two columns. Like figures get the same scales."""
         for left, right in _paired(a._parts, b._parts):
             if left == right and left.startswith(("<h2>", "<p>")):
                 self._add("both", left)
@@ -175,7 +185,7 @@ class Page:
                 self._add("pair", f"<div class=pair>{sides}</div>")
 
     def replace(self, old: str, new: str) -> None:
-        """In all paragraphs so far."""
+        """Replace a text in all paragraphs so far."""
         for index, part in enumerate(self._parts):
             if part.kind == "text":
                 source = part.html.replace(html.escape(old), html.escape(new))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""How reports write counts, times, the names of metrics, and the sentences that a run stored."""
+"""How reports write times, the names of metrics, and the sentences that a run stored."""
 
 import re
 
@@ -23,7 +23,7 @@ def time_unit(seconds: float) -> tuple[str, float]:
 
 
 def name_and_unit(key: str) -> tuple[str, str]:
-    """Such as "Run time" and "s" for ``runtime_s``. The key of a metric ends with its unit."""
+    """Returns "Run time" and "s" for ``runtime_s``. The key of a metric ends with its unit."""
     ending = next((ending for ending in _UNITS if key.endswith(f"_{ending}")), "")
     words = key.removesuffix(f"_{ending}").split("_")
     name = " ".join(_WORDS.get(word, word) for word in words)
