@@ -26,7 +26,8 @@ def test_the_help_has_each_command_under_one_task():
 
 
 def test_the_list_of_configs_has_a_whole_sentence_for_each():
-    listed = dict(line.split(None, 1) for line in orrery("run", "--list").stdout.splitlines())
+    lines = orrery("run", "--list").stdout.splitlines()
+    listed = dict(line.split(None, 1) for line in lines if line.startswith("  "))
     assert set(listed) == {path.stem for path in (ROOT / "sst-configs").glob("*.py")}
     assert [name for name, line in listed.items() if line[-1] not in ".?"] == []
     assert "runs nothing" in refusal("run", "dragonfly", "--list")

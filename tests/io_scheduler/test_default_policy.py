@@ -75,7 +75,7 @@ def test_a_queue_of_short_jobs_is_served_online():
 
     waits = [job["started_s"] - job["arrived_s"] for job in records(run.tables["io_jobs"])]
     assert run.metrics["io_mean_wait_s"] == pytest.approx(sum(waits) / len(waits))
-    assert f"mean {run.metrics['io_mean_wait_s'] / 60:.4g} min" in text
+    assert f"mean {run.metrics['io_mean_wait_s'] / 3600:.4g} h" in text
     assert "on 2,048 processors of 5 GB/s and a file system of 1,000 GB/s" in text
     assert "jupiter" not in text
 

@@ -21,6 +21,19 @@ from orrery.processes import run_in_foreground
 from orrery.runs import OUT_VARIABLE, Run, fresh_folder
 
 SHOWCASE = "showcase"
+#: ``--list`` shows the reference configurations under these topics.
+TOPICS = {
+    "A whole machine": "showcase machine interference knl_stencil one_family",
+    "MPI programs": "replay skeleton stencil mpi_benchmark ncast",
+    "Networks": "dragonfly ugal_study congestion",
+    "GPUs": "llm_training gpu_training gpu_cluster gpu_collective gpu_copy airfoil pwscf",
+    "Memory": "knl_stream",
+    "Storage": "io_benchmark periodic_io periodic_io_study",
+    "The batch scheduler": "batch slurm_study batch_programs",
+    "Failures": "resilience spare_nodes latent_errors",
+    "Under SST only": "plain_machine dragonfly_statistics ember merlin_endpoints merlin_routing "
+    "merlin_monitor knl_miranda mercury macro",
+}
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -63,8 +76,7 @@ def main(arguments: Sequence[str]) -> None:
     if options.list:
         if len(arguments) > 1:
             parser.error("--list runs nothing, so it takes no config and no other option")
-        for path in sorted(CONFIG_DIR.glob("*.py")):
-            print(f"{path.stem:<21} {summary_of(path)}")
+        print(_list_of_configs())
         return
     rest = [word for word in rest if word != "--"]
     named = bool(rest) and not rest[0].startswith("-")
@@ -99,6 +111,14 @@ def main(arguments: Sequence[str]) -> None:
             print("Report:", write_report(run))
         except ModuleNotFoundError as error:
             print(f"No report: it needs the Python package {error.name}")
+
+
+def _list_of_configs() -> str:
+    lines = ["Run one with `orrery run NAME`. `orrery run NAME --help` lists its options."]
+    for topic, names in TOPICS.items():
+        lines += ["", f"{topic}:"]
+        lines += [f"  {name:<21} {summary_of(CONFIG_DIR / f'{name}.py')}" for name in names.split()]
+    return "\n".join(lines)
 
 
 def _run_under_sst(engine: Engine, config: Path, arguments: Sequence[str], out: Path) -> None:

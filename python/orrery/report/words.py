@@ -51,6 +51,6 @@ def typeset(sentence: str) -> str:
 
 
 def without_own_source(text: str) -> str:
-    """A call in Orrery's package loses its place, and one in an installed config its folder."""
+    """Remove the places in Orrery's own source that the runs of earlier releases stored."""
     text = re.sub(rf" at {_OWN_PLACE}| \({_OWN_PLACE}\)", "", text)
     return re.sub(r'( at | \()[^\s"<]*/orrery/configs/', r"\1", text)
