@@ -136,7 +136,7 @@ def _listed(keys: list[str]) -> str:
 
 def _statement(entry: _Entry) -> str:
     subject, predicted, calibrated = entry["subject"], entry["predicted"], entry["calibrated"]
-    text = f"{subject[0].upper()}{subject[1:]}, against {_REFERENCES[entry['evidence']]}"
+    text: str = f"{subject[0].upper()}{subject[1:]}, against {_REFERENCES[entry['evidence']]}"
     text += " and not real hardware" * (entry["evidence"] == "peer")
     text += f" on up to {counted(entry['most_nodes'], 'node')}: " if entry["most_nodes"] else ": "
     if predicted:
