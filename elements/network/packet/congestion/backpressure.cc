@@ -8,8 +8,8 @@
 // somewhat more, so that the queue drains. It then shrinks for as long as the link is used less
 // than 95%, so sources that want less leave their share to the others.
 //
-// A source slows down at once, but speeds up only by a step for each packet that is answered. So an
-// incast that comes in bursts floods the network only in its first burst.
+// A source slows down at once, but speeds up only by a step for each packet that is answered, and
+// keeps its pace through any pause. So the later bursts of an incast start paced.
 
 #include <algorithm>
 #include <cmath>
@@ -60,12 +60,7 @@ class Backpressure final : public CongestionControl {
   bool send(Flow flow, uint32_t flits, Cycle now) override {
     const auto found = flows_.find(flow);
     if (found == flows_.end()) return false;
-    Pace& pace = found->second;
-    if (now - pace.last_sent > kRoundsKept * pace.round) {
-      flows_.erase(found);
-      return false;
-    }
-    pace = {now, flits, pace.round, flits};
+    found->second = {now, flits, found->second.round, flits};
     return true;
   }
 
@@ -78,8 +73,6 @@ class Backpressure final : public CongestionControl {
   /// A source learns of a change a round late, so the round must change by less than its error.
   static constexpr double kGain = 0.25;
   static constexpr double kRoundsRemembered = 3;
-  /// A source forgets its pace after it has sent nothing for this many rounds.
-  static constexpr Cycle kRoundsKept = 256;
   static constexpr size_t kFewestRemembered = 16;
   /// With a round of fewer packets than this, one source at most is sending, and needs no pace.
   static constexpr double kShortestRound = 1.5;

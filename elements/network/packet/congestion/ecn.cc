@@ -55,7 +55,9 @@ class Ecn final : public CongestionControl {
     if (found == flows_.end()) return false;
     Rate& rate = found->second;
     recover(rate, now);
-    rate.next_send = now + static_cast<Cycle>(flits * flit_cycles_ / rate.current);
+    const double gap = (flits * flit_cycles_ / rate.current) + rate.remainder;
+    rate.next_send = now + static_cast<Cycle>(gap);
+    rate.remainder = gap - std::floor(gap);
     if (rate.current >= kFullRate) flows_.erase(found);
     return false;  // The destination needs to see only the marked packets.
   }
@@ -67,6 +69,7 @@ class Ecn final : public CongestionControl {
   struct Rate {
     Cycle next_send = 0;
     Cycle period_start = 0;
+    double remainder = 0;  ///< This part of a cycle lengthens the next gap between packets.
     double current = 1;
     double target = 1;
     double alpha = 1;
