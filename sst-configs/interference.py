@@ -12,23 +12,62 @@ from orrery.machine import Machine, MpiJob
 from orrery.workload.skeletons import all_to_all, checkpointing, halo
 
 config = Config(__doc__)
-config.add_argument("--ranks", type=int, default=27, metavar="N", help="Of halo. Default: 27.")
-config.add_argument("--iterations", type=int, default=16, metavar="N", help="Default: 16.")
-config.add_argument("--face-size", default="64KiB", help="Of halo. Default: 64KiB.")
 config.add_argument(
-    "--compute", default="100us", metavar="TIME", help="In each iteration. Default: 100us."
+    "--ranks",
+    type=int,
+    default=27,
+    metavar="N",
+    help="The halo job has this many ranks. Default: 27.",
 )
 config.add_argument(
-    "--writers", type=int, default=2, metavar="N", help="Jobs that checkpoint. Default: 2."
+    "--iterations",
+    type=int,
+    default=16,
+    metavar="N",
+    help="The halo job and the bystander make this many iterations. Default: 16.",
 )
-config.add_argument("--writer-ranks", type=int, default=16, metavar="N", help="Default: 16.")
-config.add_argument("--checkpoint-size", default="1MB", help="Of each rank. Default: 1MB.")
-config.add_argument("--checkpoints", type=int, default=2, metavar="N", help="Default: 2.")
+config.add_argument(
+    "--face-size",
+    default="64KiB",
+    help="Each message of the halo job has this size. Default: 64KiB.",
+)
+config.add_argument(
+    "--compute",
+    default="100us",
+    metavar="TIME",
+    help="The halo job and the bystander compute this long in each iteration. Default: 100us.",
+)
+config.add_argument(
+    "--writers",
+    type=int,
+    default=2,
+    metavar="N",
+    help="This many jobs write checkpoints. Default: 2.",
+)
+config.add_argument(
+    "--writer-ranks",
+    type=int,
+    default=16,
+    metavar="N",
+    help="Each job that writes checkpoints has this many ranks. Default: 16.",
+)
+config.add_argument(
+    "--checkpoint-size",
+    default="1MB",
+    help="Each rank writes this much in a checkpoint. Default: 1MB.",
+)
+config.add_argument(
+    "--checkpoints",
+    type=int,
+    default=2,
+    metavar="N",
+    help="Each job that writes checkpoints writes this many. Default: 2.",
+)
 config.add_argument(
     "--priority",
     choices=["on", "off"],
     default="off",
-    help="Whether halo has a traffic class of its own, ahead of the others. Default: off.",
+    help="With on, the halo job has a traffic class that goes before the others. Default: off.",
 )
 machine.add_options(
     config,

@@ -10,14 +10,21 @@ sst sst-configs/ncast.py -- --ranks 4096 --size 4MB --sample-one-in 100
 from orrery import Config, System, dragonfly, genz_monitor, workload
 
 config = Config(__doc__)
-config.add_argument("--ranks", type=int, default=128, metavar="N", help="Default: 128.")
-config.add_argument("--size", default="4MB", help="Of each message. Default: 4MB.")
-config.add_argument("--root", type=int, metavar="RANK", help="Default: 42, or else the last.")
+config.add_argument(
+    "--ranks", type=int, default=128, metavar="N", help="The job has this many ranks. Default: 128."
+)
+config.add_argument("--size", default="4MB", help="Each message has this size. Default: 4MB.")
+config.add_argument(
+    "--root",
+    type=int,
+    metavar="RANK",
+    help="This rank receives all messages. Default: 42, or the last rank of a smaller job.",
+)
 config.add_argument(
     "--receive",
     choices=["in-turn", "at-once"],
     default="in-turn",
-    help="Whether the root posts one receive after another, or all at once. Default: in-turn.",
+    help="The root posts one receive after another, or all at once. Default: in-turn.",
 )
 genz_monitor.add_options(config, sample_one_in=10, sample_cost="1us", acknowledge="on")
 workload.add_options(config)

@@ -12,9 +12,9 @@ config.add_argument(
     "--trace",
     action="append",
     metavar="PATH",
-    help="A trace's folder, an OTF2 archive, a Darshan log with DXT, a .goal file, the folder or "
-    "prefix of Chakra's .et files, or heat or farm, which come with Orrery. "
-    "Give several to run them at once. Default: heat.",
+    help="This trace is replayed. It can be a trace's folder, an OTF2 archive, a Darshan log with "
+    "DXT, a .goal file, the folder or prefix of Chakra's .et files, or heat or farm, which come "
+    "with Orrery. Give several to run them at once. Default: heat.",
 )
 genz_monitor.add_options(config, sample_one_in=10)
 workload.add_options(config)

@@ -15,7 +15,7 @@ namespace {
 using Culprit = Diagnosis::Culprit;
 using Cause = Diagnosis::Cause;
 
-/// More than the hops of any path, so that blame can travel the whole length of one.
+/// This exceeds the hops of any path, so that blame can travel the whole length of one.
 constexpr int kPasses = 32;
 /// With fewer paths than this, the error of their sums is not known.
 constexpr size_t kFewestPaths = 30;
@@ -198,9 +198,11 @@ std::vector<Param> jobFields() {
 }  // namespace
 
 std::vector<Param> Names::params() {
-  return {Param::texts("sites", "", "These name the calling contexts, where no orrery.batch does."),
-          Param::records("jobs", jobFields(), "",
-                         "These are the jobs in their order, where no orrery.batch names them.")};
+  return {
+      Param::texts("sites", "",
+                   "These are the names of the calling contexts, for a run with no orrery.batch."),
+      Param::records("jobs", jobFields(), "",
+                     "These are the jobs in their order, for a run with no orrery.batch.")};
 }
 
 Names::Names(const Params& params) : sites_(params.texts("sites")) {
@@ -358,8 +360,8 @@ std::string Diagnosis::likelyCause(const Cause& main, const Names& names) const 
     return concat(
         "Likely cause: the receiver. Messages arrive before their receive is posted, above "
         "all at ",
-        names.rank(main.rank), "; that is ", share, " of the waiting. The latest receive is ",
-        names.site(main.context), ".");
+        names.rank(main.rank), "; that is ", share,
+        " of the waiting. The receive that comes late is ", names.site(main.context), ".");
   }
   const bool at_nic = main.name == "injection";
   const Culprit& worst = *std::find_if(

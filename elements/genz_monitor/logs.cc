@@ -304,8 +304,7 @@ const bool kRegistered = addElement("genz_logs", [] {
               .atMost("16"),
           Param::flag("ship_at_end", "off",
                       "The logs hand the server all their records at the end. That suits SST runs "
-                      "which other people's "
-                      "components end, perhaps before the logs are drained."),
+                      "which other people's components end, perhaps before the logs are drained."),
       },
       {{"network", "It leads to the port 'monitor' of a component of the network.",
         packet::kMonitorProtocol.server()},
@@ -318,7 +317,8 @@ const bool kRegistered = addElement("genz_logs", [] {
        {"records_dropped", "records",
         "This many records were overwritten in a full log before they were drained."},
        {"path_origin_s", "s",
-        "The first tracked call began at this time of the engine. No log holds it."}},
+        "The first tracked call began at this time of the engine. It aligns the monitor's paths "
+        "with the ranks' timeline."}},
       buildModel<Logs>};
 });
 

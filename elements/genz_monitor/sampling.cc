@@ -17,7 +17,8 @@ std::vector<Param> samplingParams() {
                  }),
       Param::choice(
           "sampling", {"random", "periodic"}, "random",
-          "The monitor tracks each command with a chance of 1 in N, or exactly every Nth.")
+          "With a sample_one_in of N, the monitor tracks each command with a chance of 1 in N "
+          "(random), or exactly every Nth command (periodic).")
           .needs("a sample_one_in above 1",
                  [](const Params& p) { return p.integer("sample_one_in") > 1; }),
       Param::text("sample_only", "",

@@ -107,7 +107,7 @@ class Server final : public Model {
     const Diagnosis diagnosis(paths);
     const bool network_matters = jobs_ == 0 || harmless_jobs_ < jobs_;
     results.sum("network_matters", network_matters ? 1 : 0);
-    if (network_matters) results.note(diagnosis.statement(names_));
+    if (network_matters && !diagnosis.culprits.empty()) results.note(diagnosis.statement(names_));
     if (!log_.aheads.empty()) reportBlame(paths, names_, results);
     for (size_t index = 0; index < std::min(diagnosis.culprits.size(), kListedCulprits); ++index) {
       const Diagnosis::Culprit& culprit = diagnosis.culprits[index];
@@ -122,7 +122,7 @@ class Server final : public Model {
     }
   }
 
-  /// The busiest devices lose the most, and they are the likeliest cause.
+  /// Losses can hide the cause of delay, since the busiest devices lose the most records.
   void warnOfLosses(Results& results) const {
     uint64_t dropped = 0;
     for (const Device& device : log_.devices) dropped += device.dropped;
@@ -135,7 +135,7 @@ class Server final : public Model {
                         "log_size or drain_bandwidth, or track fewer commands."));
   }
 
-  /// Whether it joins what the simulator knows to be different packets.
+  /// Returns whether the path joins what the simulator knows to be different packets.
   bool isWrong(const Paths& paths, const Path& path) const {
     std::vector<uint64_t> identities;
     for (const uint32_t call : {path.send, path.receive}) {
@@ -153,7 +153,7 @@ class Server final : public Model {
   Log log_;
   Truth truth_;
   size_t jobs_ = 0;
-  size_t harmless_jobs_ = 0;  ///< No cure of the network would gain these enough.
+  size_t harmless_jobs_ = 0;  ///< The network matters little to this many jobs.
 };
 
 const bool kRegistered = addElement("genz_server", [] {
@@ -167,22 +167,20 @@ const bool kRegistered = addElement("genz_server", [] {
         jobs::kNamesProtocol.client()}},
       {},
       {{"paths_complete", "paths",
-        "These paths were seen at every hop from call to call, and with acknowledge on the way "
-        "back."},
+        "This many paths were seen at every hop from call to call. With acknowledge, they were "
+        "also seen on the way back."},
        {"paths_partial", "paths",
-        "These paths lost a record, were marked by a switch, or were still under way."},
+        "This many paths lost a record, were marked by a switch, or were still under way."},
        {"paths_ambiguous", "paths",
-        "These partial paths end where a count may have wrapped unseen."},
+        "This many of the partial paths end where a count may have wrapped unseen."},
        {"path_fragments", "fragments", "This many runs of records follow a lost one."},
        {"paths_wrong", "paths",
-        "These paths and fragments mix two packets, by the simulator's ground truth. Any fails the "
-        "run."},
+        "This many paths and fragments mix the records of two packets, which the simulator can "
+        "tell. The run fails unless it is 0."},
        {"log_bytes", "B", "The stored log has this size."},
        {"network_matters", "",
         "It is 1 if more bandwidth, mended links, an eager protocol or running alone would gain "
-        "some "
-        "job 5%. "
-        "Only then does the monitor name a cause."}},
+        "some job 5%. Only then does the monitor name a cause."}},
       buildModel<Server>};
 });
 

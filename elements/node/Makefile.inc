@@ -42,6 +42,7 @@ liborrery_models_la_SOURCES += \
   elements/node/node.cc \
   elements/node/rank.cc \
   elements/node/rank.h \
+  elements/node/rank_checks.cc \
   elements/node/rank_files.cc \
   elements/node/rank_path.cc \
   elements/node/rank_path.h \

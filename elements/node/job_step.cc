@@ -133,8 +133,9 @@ void JobStep::placeRanks() {
   for (const uint32_t node : job_.placement) node_ranks_.push_back(ranks_on[node]);
 }
 
+/// The cure for imbalance also lets a slow node compute at full speed.
 void JobStep::followSlowdowns() {
-  if (!job_.slowdowns.empty())
+  if (!job_.slowdowns.empty() && !job_.isCured(critical::Imbalance))
     slowdowns_.emplace(job_.slowdowns, 0, start_, job_.start_s, context_.timeBase());
 }
 
@@ -234,13 +235,20 @@ void JobStep::endKernel(uint32_t event, Time stalled, const GpuTransfer& collect
 
 /// A slow node's kernel runs as usual on its processor, and then for as much longer as it must.
 void JobStep::endKnlKernel(uint32_t event, Time stalled) {
-  History& history = historyOf(event);
-  const Time took = history.until(now());
+  const Time took = historyOf(event).until(now());
   const uint32_t node = job_.placement[events_[event].rank];
   const Time more = slowdowns_ ? slowdowns_->stretch(node, now() - took, took) - took : 0;
   if (more == 0) return endKernel(event, stalled);
-  attribution_.kernel(history, now() + more, stalled, events_[event].completion.context);
-  schedule(now() + more, take(event));
+  finishCpuKernel(take(event), now(), stalled, more);
+}
+
+/// The kernel would end at `end`, but a slow node needs `added` more.
+void JobStep::finishCpuKernel(Event event, Time end, Time stalled, Time added) {
+  History& history = event.message->history;
+  event.completion.stalled = stalled;
+  attribution_.kernel(history, end, stalled, event.completion.context);
+  rankOf(event.rank).noteSlowdown(history, event.completion.context, added);
+  schedule(context_.timeBase().later(end, added), std::move(event));
 }
 
 void JobStep::endTransfer(const GpuDriver::Ended& ended) {
@@ -328,10 +336,9 @@ void JobStep::serve(uint32_t rank, const Operation& operation, uint32_t ticket,
     const auto [busy_s, stalled_s] = profileTimes(job_.kernels[value]);
     const TimeBase& clock = context_.timeBase();
     const Time stalled = job_.isCured(critical::Memory) ? 0 : clock.ticks(stalled_s);
-    const Time end = clock.later(now(), stretch(rank, clock.later(clock.ticks(busy_s), stalled)));
-    event.completion.stalled = stalled;
-    attribution_.kernel(event.message->history, end, stalled, completion.context);
-    schedule(end, std::move(event));
+    const Time work = clock.later(clock.ticks(busy_s), stalled);
+    finishCpuKernel(std::move(event), clock.later(now(), work), stalled,
+                    stretch(rank, work) - work);
   } else {
     auto run = std::make_unique<compute::RunKernel>();
     run->job = job_.id;
@@ -342,45 +349,6 @@ void JobStep::serve(uint32_t rank, const Operation& operation, uint32_t ticket,
     run->ticket = events_.add(std::move(event));
     context_.send(hardware_.processors.value_or(0), std::move(run), 0);
   }
-}
-
-void JobStep::tellClient(uint64_t bytes, bool ended, bool is_optional) {
-  auto ready = std::make_unique<storage::Ready>();
-  ready->job = job_.id;
-  ready->ranks = static_cast<uint32_t>(ranks_.size());
-  ready->bytes = bytes;
-  ready->ended = ended;
-  ready->is_optional = is_optional;
-  ready->entered = std::exchange(entered_, {});
-  context_.send(hardware_.checkpoints.value_or(0), std::move(ready), 0);
-}
-
-void JobStep::beginCheckpoint(const storage::Proceed& proceed) {
-  const critical::Latest& entered = proceed.entered;
-  for (Rank& rank : ranks_) {
-    Checkpoints::Writer& writer = checkpoints_.writer(rank.number());
-    writer.started = now();
-    // With files, the rank has only announced what it will write.
-    if (files_ || proceed.skips) writer.left = 0;
-    if (proceed.skips) rank.skipCheckpoint();
-    History& history = historyOf(writer.event);
-    if (entered.history) history.join(*entered.history);
-    rank.path().reach(history);
-  }
-  for (const Rank& rank : ranks_) write(rank.number());
-}
-
-/// Sends as much of a rank's checkpoint as may be in flight, or ends the call if all is stored.
-void JobStep::write(uint32_t rank) {
-  while (const auto next = checkpoints_.next(rank)) {
-    const Command command{next->bytes, next->context, now(), now() + mpi_.send_overhead, {}};
-    schedule(command.ready,
-             {Event::Kind::Write, rank, command, nullptr, tracks(rank), next->stripe});
-  }
-  const Checkpoints::Writer& writer = checkpoints_.writer(rank);
-  if (writer.left > 0 || writer.in_flight > 0) return;
-  attribution_.storage(historyOf(writer.event), now(), writer.stored, writer.context);
-  run(writer.event, writer.started - writer.entered);
 }
 
 void JobStep::receive(Port port, Message& message) {

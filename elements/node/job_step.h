@@ -126,14 +126,15 @@ class JobStep final : private Transport {
   void endKernel(uint32_t event, Time stalled, const GpuTransfer& collectives = {});
   void endTransfer(const GpuDriver::Ended& ended);
   void endKnlKernel(uint32_t event, Time stalled);
-  void beginCheckpoint(const storage::Proceed& proceed);
+  void finishCpuKernel(Event event, Time end, Time stalled, Time added);
   bool runsOnGpus(const Operation& operation) const;
   GpuDriver& driverOf(uint32_t rank);
-  void write(uint32_t rank);
-  void tellClient(uint64_t bytes, bool ended, bool is_optional = false);
   Rank& rankOf(uint32_t number);
 
-  // job_step_files.cc carries the steps of the ranks' calls on files.
+  // job_step_files.cc carries the ranks' checkpoints, and the steps of their calls on files.
+  void tellClient(uint64_t bytes, bool ended, bool is_optional = false);
+  void beginCheckpoint(const storage::Proceed& proceed);
+  void write(uint32_t rank);
   uint8_t storageClass() const;
   void followPlan(const files::Plan& plan);
   void wakeFileClient(uint32_t tag);
@@ -164,8 +165,8 @@ class JobStep final : private Transport {
   std::vector<uint32_t> sockets_;
   /// Each of `ranks_` has the port of its node's first NIC here. The others' follow it.
   std::vector<Port> first_nics_;
-  std::vector<uint32_t>
-      node_ranks_;  ///< Each rank of the job has the number of ranks on its node here.
+  /// Each rank of the job has the number of ranks on its node here.
+  std::vector<uint32_t> node_ranks_;
   std::map<int64_t, program::NodeGroups> node_groups_;
 
   Attribution attribution_;

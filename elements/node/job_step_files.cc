@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-3-Clause
-// Carries the steps of a job's calls on files: to the file system's client, or to the planner.
+// Carries a job's checkpoints, and the steps of its calls on files, to the parts of the storage.
 
 #include "node/job_step.h"
 
@@ -52,6 +52,45 @@ void JobStep::endFileStep(uint32_t event, const endpoint::Transit& transit) {
   attribution_.noteCulprits(transit, context);
   attribution_.storage(historyOf(event), now(), transit, context);
   run(event);
+}
+
+void JobStep::tellClient(uint64_t bytes, bool ended, bool is_optional) {
+  auto ready = std::make_unique<storage::Ready>();
+  ready->job = job_.id;
+  ready->ranks = static_cast<uint32_t>(ranks_.size());
+  ready->bytes = bytes;
+  ready->ended = ended;
+  ready->is_optional = is_optional;
+  ready->entered = std::exchange(entered_, {});
+  context_.send(hardware_.checkpoints.value_or(0), std::move(ready), 0);
+}
+
+void JobStep::beginCheckpoint(const storage::Proceed& proceed) {
+  const critical::Latest& entered = proceed.entered;
+  for (Rank& rank : ranks_) {
+    Checkpoints::Writer& writer = checkpoints_.writer(rank.number());
+    writer.started = now();
+    // With files, the rank has only announced what it will write.
+    if (files_ || proceed.skips) writer.left = 0;
+    if (proceed.skips) rank.skipCheckpoint();
+    History& history = historyOf(writer.event);
+    if (entered.history) history.join(*entered.history);
+    rank.path().reach(history);
+  }
+  for (const Rank& rank : ranks_) write(rank.number());
+}
+
+/// Sends as much of a rank's checkpoint as may be in flight, or ends the call if all is stored.
+void JobStep::write(uint32_t rank) {
+  while (const auto next = checkpoints_.next(rank)) {
+    const Command command{next->bytes, next->context, now(), now() + mpi_.send_overhead, {}};
+    schedule(command.ready,
+             {Event::Kind::Write, rank, command, nullptr, tracks(rank), next->stripe});
+  }
+  const Checkpoints::Writer& writer = checkpoints_.writer(rank);
+  if (writer.left > 0 || writer.in_flight > 0) return;
+  attribution_.storage(historyOf(writer.event), now(), writer.stored, writer.context);
+  run(writer.event, writer.started - writer.entered);
 }
 
 }  // namespace orrery::node

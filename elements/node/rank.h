@@ -39,6 +39,10 @@ class Rank {
   void kill();
   /// The checkpoint that the rank is in is left out.
   void skipCheckpoint();
+  /// Moves the history of a kernel on by the time that a slow node has added to it.
+  void noteSlowdown(History& history, uint32_t context, Time added) {
+    path_.compute(history, context, added, 0);
+  }
 
   uint32_t number() const { return rank_; }
   bool isFinished() const { return finished_; }
@@ -106,6 +110,11 @@ class Rank {
   /// The running operation of stream N has the request `kStreamRequests` + N.
   static constexpr int64_t kStreamRequests = program::kLargestValue;
 
+  static bool isSend(Operation::Kind kind) {
+    using Kind = Operation::Kind;
+    return kind == Kind::Send || kind == Kind::SyncSend || kind == Kind::BufferedSend;
+  }
+
   // rank.cc runs the program.
   void resume();
   void progress();
@@ -113,9 +122,6 @@ class Rank {
   void endCall(Time end);
   void execute();
   void enqueue(const Operation& call, uint32_t ticket);
-  void check(const Operation& call);
-  void checkSizes(const Operation& call, uint32_t size) const;
-  void checkNeighbours(const Operation& call, uint32_t size) const;
   Time compute(const Operation& call, History& history);
   void open(int64_t request, const History& called);
   void start(const Operation& call, int64_t request, uint32_t ticket, const History& called);
@@ -130,6 +136,11 @@ class Rank {
   uint32_t memberOf(int64_t communicator, uint32_t member) const;
   Membership& membership(int64_t communicator);
   Envelope envelopeOf(const Operation& call) const;
+
+  // rank_checks.cc throws InputError for a call that makes no sense in this job.
+  void check(const Operation& call);
+  void checkSizes(const Operation& call, uint32_t size) const;
+  void checkNeighbours(const Operation& call, uint32_t size) const;
 
   // rank_files.cc runs a call on a file as a series of steps.
   bool isInFileCall() const { return files_ && files_->calls.hasSteps(); }

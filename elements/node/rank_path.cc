@@ -30,6 +30,7 @@ RankPath::RankPath(const jobs::Job& job, uint32_t rank, Time start, critical::Ba
     : timeline(timelineOf(job, rank, start)),
       rank_(rank),
       resolution_(std::clamp(kStays / job.size(), kFewestStays, kMostStays)),
+      may_be_imbalanced_(job.is_imbalanced || !job.slowdowns.empty()),
       start_(start),
       balances_(std::move(balances)),
       excesses_(balances_.size()) {
@@ -41,13 +42,22 @@ size_t RankPath::placeOf(uint32_t context) const {
   const auto found = std::partition_point(
       balances_.begin(), balances_.end(),
       [&](const critical::Balance& balance) { return balance.context < context; });
-  return found != balances_.end() && found->context == context ? found - balances_.begin()
-                                                               : balances_.size();
+  return found - balances_.begin();
+}
+
+/// On a slow node, a context can overrun that balancing leaves as it is.
+RankPath::Excess& RankPath::excessOf(uint32_t context) {
+  const size_t place = placeOf(context);
+  if (!isAt(place, context)) {
+    balances_.insert(balances_.begin() + static_cast<ptrdiff_t>(place), {context});
+    excesses_.emplace(excesses_.begin() + static_cast<ptrdiff_t>(place));
+  }
+  return excesses_[place];
 }
 
 int64_t RankPath::balanced(uint32_t context, int64_t nanoseconds) const {
   const size_t place = placeOf(context);
-  return place < balances_.size() ? balances_[place].of(nanoseconds) : nanoseconds;
+  return isAt(place, context) ? balances_[place].of(nanoseconds) : nanoseconds;
 }
 
 void RankPath::compute(History& history, uint32_t context, Time duration, Time if_balanced) {
@@ -57,7 +67,7 @@ void RankPath::compute(History& history, uint32_t context, Time duration, Time i
   const auto difference = static_cast<int64_t>(duration - if_balanced);
   history.lose(critical::Imbalance, duration - if_balanced);
   history.votes.slowest_rank.add(rank_, longer);
-  Excess& excess = excesses_[placeOf(context)];
+  Excess& excess = excessOf(context);
   excess.net += difference;
   excess.gross += longer;
 }
@@ -128,7 +138,8 @@ void RankPath::report(critical::Profile& profile) const {
   profile.start = start_;
   profile.end.add(std::move(end));
   if (timeline) profile.timelines[rank_] = timeline->spans();
-  if (balances_.empty()) return;
+  // A rank with no excess has an entry too, so that a finding can tell how many ranks are slow.
+  if (!may_be_imbalanced_) return;
   critical::Excess& whole = profile.excesses[rank_];
   Excess most{INT64_MIN, 0};
   for (size_t place = 0; place < balances_.size(); ++place) {

@@ -31,8 +31,9 @@ class RankPath {
     history.earlier.fit(history.time - start_, resolution_);
   }
 
-  /// How many nanoseconds that compute would take if the job were balanced.
+  /// Returns how many nanoseconds that compute would take if the job were balanced.
   int64_t balanced(uint32_t context, int64_t nanoseconds) const;
+  /// Moves the history on by `duration`. What that exceeds `if_balanced` by is imbalance.
   void compute(History& history, uint32_t context, Time duration, Time if_balanced);
 
   /// The library had been idle until now.
@@ -78,10 +79,16 @@ class RankPath {
     Time gross = 0;
   };
 
+  /// Returns the place in `balances_` at which the context stands, or would stand.
   size_t placeOf(uint32_t context) const;
+  bool isAt(size_t place, uint32_t context) const {
+    return place < balances_.size() && balances_[place].context == context;
+  }
+  Excess& excessOf(uint32_t context);
 
   uint32_t rank_;
   uint32_t resolution_;
+  bool may_be_imbalanced_;
   Time start_;
   critical::Balances balances_;
   std::vector<Excess> excesses_;  ///< Each of `balances_` has its own.

@@ -48,8 +48,7 @@ void Rank::noteForRestart(const Operation& call) {
       restart_.imbalance -= own * sizeOf(call.communicator);
   } else if (call.kind == Kind::Receive || call.kind == Kind::GpuReceive) {
     restart_.imbalance -= Random::mix(uint64_t{rank_} + 1);
-  } else if (call.kind == Kind::Send || call.kind == Kind::SyncSend ||
-             call.kind == Kind::BufferedSend || call.kind == Kind::GpuSend) {
+  } else if (isSend(call.kind) || call.kind == Kind::GpuSend) {
     restart_.imbalance += Random::mix(uint64_t{memberOf(call.communicator, call.peer)} + 1);
   }
 }

@@ -106,6 +106,13 @@ def test_the_three_ways_of_sampling():
     assert off["paths_complete"] == off["paths_partial"] == off["records_dropped"] == 0
 
 
+def test_a_monitor_that_tracks_nothing_says_nothing():
+    run = ("run", "--engine=builtin", "skeleton", "--ranks=8", "--sample-one-in=0", "--no-report")
+    printed = orrery(*run).stdout
+    assert "1. Bandwidth" in printed
+    assert not {"Tracked", "marked", "monitor"} & set(printed.split())
+
+
 def test_a_full_log_keeps_its_newest_records_and_counts_the_rest():
     run = simulate("skeleton", **BUSY, drain_bandwidth="48B/s")
     metrics = run.metrics

@@ -126,6 +126,42 @@ def test_calls_have_the_contexts_of_their_own_stacks():
     assert [trace.contexts[caller.parent].line - first for caller in callers] == [1, 2, 4, 5]
 
 
+def test_a_comprehension_is_part_of_its_function():
+    def main(world):
+        world.waitall([world.isend(0, 8) for _ in range(2)])
+        world.waitall(world.irecv(0) for _ in range(2))
+
+    contexts = skeleton(main, 1).contexts
+    assert [one.function for one in contexts if one.file] == ["main", "main"]
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda world: world.sendrecv(4, 8), "MPI_Sendrecv names rank 4, but the ranks are 0 to 3"),
+        (lambda world: world.send(1.5, 8), "MPI_Send names rank 1.5"),
+        (lambda world: world.neighbor_alltoall([(-1, 8)], []), "names rank -1"),
+        (lambda world: world.gather([8, 8]), "needs a size for each of its 4 ranks"),
+        (lambda world: world.allreduce(-1), "size is -1"),
+        (lambda world: world.repeat(2.5).__enter__(), "must be a whole number"),
+    ],
+)
+def test_a_skeletons_mistake_is_refused_with_its_line(call, expected):
+    line = call.__code__.co_firstlineno
+    with pytest.raises(InputError, match=rf"test_jobs.py, line {line}: .*{expected}"):
+        skeleton(call, 4)
+
+
+def test_a_skeleton_takes_whole_numbers_as_floats():
+    def main(world, number):
+        with world.repeat(number(1000)):
+            world.gather(number(10**6), root=number(1))
+            world.alltoall(number(1000))
+            world.sendrecv(number(1), number(8), number(1))
+
+    assert skeleton(main, 2, number=float).programs == skeleton(main, 2, number=int).programs
+
+
 def test_messages_that_overtake_in_the_network_are_matched_in_order():
     def pairs(world):
         # If a short message were matched first, its tag would be gone for the second receive.

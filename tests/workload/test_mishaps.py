@@ -51,6 +51,18 @@ def test_failed_calls_forks_and_later_jobs_leave_the_trace_right(app):
     assert names == ["barrier", *3 * ["bsend", "wait"], *3 * ["recv"], "end"]
 
 
+def test_a_command_that_leaves_no_trace_is_told_the_likely_reason(app):
+    def reason(*command, status=2):
+        return orrery("record", "--out=trace", "--", *command, status=status).stderr
+
+    assert "sh ended with status 7, before any" in reason("sh", "-c", "exit 7", status=7)
+    assert "give a command that starts an MPI program" in reason("true")
+    assert "./app never called MPI_Init under the recorder" in reason("true", "./app")
+    Path("static.c").write_text("int main(void) { return 0; }")
+    execute("cc", "-static", "static.c", "-o", "static")
+    assert "./static is linked statically" in reason("./static")
+
+
 def test_a_program_that_aborts_keeps_what_it_did(app):
     orrery("record", "--out=trace", "--", *app.split(), "abort", status=4)
     assert operations("trace/rank0.txt")[-1][0] == "barrier"

@@ -25,7 +25,8 @@ from orrery.findings.experiments import (
 )
 from orrery.processes import usable_cores
 from orrery.runs import Run
-from orrery.textfiles import require_writable, time_text, write_whole
+from orrery.textfiles import require_writable, write_whole
+from orrery.units import readable_time
 
 FORMAT = 1
 #: A cure confirms its finding if the gain foreseen is within this share of the gain found.
@@ -39,13 +40,13 @@ Outcomes = dict[Experiment, Outcome]
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery explain", description=__doc__)
-    parser.add_argument("run", metavar="RUN", help="A run directory.")
+    parser.add_argument("run", metavar="RUN", help="The findings of this run directory are tried.")
     parser.add_argument(
         "--jobs",
         type=int,
         default=usable_cores(),
         metavar="N",
-        help="This many runs go at a time. Default: one for each core.",
+        help="This many simulations run at a time. Default: one for each core.",
     )
     parser.add_argument(
         "--findings",
@@ -60,7 +61,10 @@ def main(arguments: Sequence[str]) -> None:
         help="Only the cures are tried, which takes fewer runs.",
     )
     parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="The figures also go to this file."
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="The gains and run times are also stored in this JSON file.",
     )
     options = parser.parse(arguments)
     for name in ("jobs", "findings"):
@@ -172,12 +176,14 @@ def _sensitivity_lines(run: Run, sensitivity: Sequence[Row]) -> list[str]:
         if seconds is None:
             return "no result"
         return (
-            f"{time_text(seconds)} ({seconds / usual - 1:+z.1%})" if usual else time_text(seconds)
+            f"{readable_time(seconds)} ({seconds / usual - 1:+z.1%})"
+            if usual
+            else readable_time(seconds)
         )
 
     rows = [
         ("Run time with", *runtimes),
-        ("the network as it is", *map(time_text, runtimes.values())),
+        ("the network as it is", *map(readable_time, runtimes.values())),
         *(
             (
                 row["change"],
@@ -196,7 +202,7 @@ def _sensitivity_lines(run: Run, sensitivity: Sequence[Row]) -> list[str]:
 
 
 def _noise(runtimes: dict[str, float], sensitivity: Sequence[Row]) -> float:
-    """The largest change of a run time in the wrong direction, if it is above a hundredth."""
+    """Return the largest change of a run time in the wrong direction, or 0 if it is below 1%."""
     changes = [0.0]
     for row in sensitivity:
         figure, factor = SENSITIVITY[row["change"]]
@@ -210,7 +216,7 @@ def _noise(runtimes: dict[str, float], sensitivity: Sequence[Row]) -> float:
 
 
 def _gain(seconds: float | None, runtime: float) -> str:
-    return "" if seconds is None else f"{time_text(seconds)} ({seconds / runtime:z.1%})"
+    return "" if seconds is None else f"{readable_time(seconds)} ({seconds / runtime:z.1%})"
 
 
 def _columns(rows: Sequence[Sequence[str]], texts: Sequence[int]) -> list[str]:

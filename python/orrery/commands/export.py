@@ -12,9 +12,18 @@ from orrery.textfiles import csv_text
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery export", description=__doc__)
-    parser.add_argument("run", metavar="RUN", help="A run directory.")
-    parser.add_argument("table", metavar="TABLE", nargs="?", help="Default: metrics.")
-    parser.add_argument("--swf", action="store_true", help="Print the simulated schedule of a log.")
+    parser.add_argument("run", metavar="RUN", help="The results are read from this run directory.")
+    parser.add_argument(
+        "table",
+        metavar="TABLE",
+        nargs="?",
+        help="This table of the run is printed. Default: its metrics.",
+    )
+    parser.add_argument(
+        "--swf",
+        action="store_true",
+        help="The simulated schedule of a log of jobs is printed, in the Standard Workload Format.",
+    )
     options = parser.parse_args(arguments)
     run = Run(options.run)
     if options.swf:

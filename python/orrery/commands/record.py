@@ -4,7 +4,8 @@
     orrery record -- mpirun -n 8 ./app
     orrery run replay --trace TRACE
 
-Compile the program with -g to get its source lines. On several hosts, they must share DIR.
+Compile the program with -g to get its source lines. To record on several hosts, give --out a
+folder that they share.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ from orrery.processes import run_in_foreground
 from orrery.program.trace import read_trace
 from orrery.runs import fresh_folder
 from orrery.workload.assemble import assembling
-from orrery.workload.recorders import choose_recorder, mismatch
+from orrery.workload.recorders import choose_recorder, mismatch, why_unrecorded
 
 #: A rank that finds its program linked to another MPI library writes that one's path here.
 _OTHER_MPI_FILE = "other-mpi"
@@ -34,7 +35,7 @@ def _environment(library: Path, scratch: Path) -> dict[str, str]:
 
 
 def _record(command: Sequence[str], library: Path, scratch: Path) -> OrreryError | None:
-    """How the command failed, if it did."""
+    """Run the command under the recorder, and return how it failed, if it did."""
     failure = None
     try:
         run_in_foreground(command, env=_environment(library, scratch))
@@ -44,11 +45,13 @@ def _record(command: Sequence[str], library: Path, scratch: Path) -> OrreryError
         if (other := scratch / _OTHER_MPI_FILE).exists():
             path = os.fsdecode(other.read_bytes()).partition("\n")[0]
             raise mismatch("the program", Path(path).name, library)
-        raise OrreryError(
-            "nothing was recorded: no process called MPI_Init in a shared MPI library (a program "
-            "that is linked statically, or that uses only MPI sessions, cannot be recorded)",
-            failure.status if failure else 2,
-        )
+        if failure:
+            how = str(failure) or f"{command[0]} ended with status {failure.status}"
+            raise OrreryError(
+                f"nothing was recorded: {how}, before any process had called MPI_Init",
+                failure.status,
+            )
+        raise InputError(f"nothing was recorded: {why_unrecorded(command)}")
     return failure
 
 
@@ -56,21 +59,30 @@ def main(arguments: Sequence[str]) -> None:
     parser = Parser(
         prog="orrery record", usage="%(prog)s [options] -- COMMAND...", description=__doc__
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Default: new, in orrery-runs/.")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="The trace goes into this new folder. Default: one in orrery-runs/.",
+    )
     parser.add_argument(
         "--source-root",
         type=Path,
         default=Path(),
         metavar="DIR",
-        help="Source files within it get relative paths. Default: the current folder.",
+        help="The trace names source files by their path within this folder. "
+        "Default: the current folder.",
     )
     parser.add_argument(
         "--mpi",
         metavar="LIBRARY",
-        help="The MPI library of a program that a script starts, such as libmpich.so.12. orrery "
-        "doctor lists the choices. Default: that of the program named in COMMAND, or the first.",
+        help="The program uses this MPI library, such as libmpich.so.12; orrery doctor lists the "
+        "choices. Give it if a script starts the program. Default: the library of the program in "
+        "COMMAND, or else the first choice.",
     )
-    parser.add_argument("command", nargs="+", metavar="COMMAND")
+    parser.add_argument(
+        "command", nargs="+", metavar="COMMAND", help="This command starts the MPI program."
+    )
     options = parser.parse(arguments)
     library = choose_recorder(options.command, options.mpi)
     if not options.source_root.is_dir():

@@ -23,7 +23,7 @@ _LARGEST_BUFFER = 256 << 20
 
 
 def cured(graph: Graph, kind: str, job: str) -> Graph:
-    """It is for the kinds of finding other than latency and bandwidth."""
+    """Return the graph with the cure of any kind of finding but latency and bandwidth."""
     graph = copy.deepcopy(graph)
     if kind == "link":
         for own in _params(graph, _NETWORK):
@@ -119,7 +119,7 @@ def _edit_jobs(graph: Graph, edit: Callable[[dict[str, Any]], dict[str, Any]]) -
 
 
 def _idle(job: dict[str, Any]) -> dict[str, Any]:
-    """The job ends at once, but keeps its number."""
+    """Return a job that ends at once, and keeps the numbers of the other jobs as they are."""
     return {
         "name": job["name"],
         "nodes": job["nodes"],

@@ -65,7 +65,7 @@ def cure_of(finding: dict[str, Any]) -> Experiment:
 
 
 def run_all(run: Run, experiments: Iterable[Experiment], jobs: int) -> dict[Experiment, Outcome]:
-    """``jobs`` runs go at a time. The unchanged system runs too, and must agree with the run."""
+    """Run ``jobs`` experiments at a time. The unchanged system runs too, and must agree."""
     graph, folder = stored_graph.load(run)
     wanted = list(dict.fromkeys(experiments))
     # A run that was moved keeps working, unless it needs files of its old folder.

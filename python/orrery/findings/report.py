@@ -64,6 +64,8 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         )
     for job in (job for job in jobs if thorough or job in shown):
         page.heading("The critical path" + f" of {job['name']}" * (len(jobs) > 1))
+        if job["has_restarted"]:
+            page.text("The job restarted. The picture and the table are of its last attempt.")
         _add_ranks(page, run, job)
         _add_causes(page, run, job)
     if jobs:

@@ -2,6 +2,7 @@
 """The findings, the ranks' operations and the critical path, as tracks for Perfetto."""
 
 import itertools
+import math
 from typing import Any
 
 from orrery.batch.results import job_rows
@@ -16,9 +17,21 @@ def rows_of(run: Run, table: str, job: str) -> list[dict[str, Any]]:
 
 
 def drawn_jobs(run: Run) -> list[dict[str, Any]]:
-    """These are the rows of ``jobs`` that have a timeline."""
-    names = set(run.tables.get("critical_path", {}).get("job", ()))
-    return [job for job in job_rows(run) if job["name"] in names]
+    """Return the rows of ``jobs`` that have a timeline, with the start and length of that.
+
+    The timeline of a job that has restarted covers only its last attempt.
+    """
+    lengths = {row["job"]: row["end_s"] for row in records(run.tables.get("critical_path", {}))}
+    return [
+        {
+            **job,
+            "start_s": job["end_s"] - length,
+            "runtime_s": length,
+            "has_restarted": not math.isclose(length, job["runtime_s"]),
+        }
+        for job in job_rows(run)
+        if (length := lengths.get(job["name"]))
+    ]
 
 
 def engine_origin_s(run: Run) -> float:

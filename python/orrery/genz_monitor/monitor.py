@@ -14,7 +14,7 @@ from orrery.errors import InputError
 from orrery.options import Options
 from orrery.system import System
 
-#: The profiler takes these. It is part of each node, which learns them from its NIC.
+#: These parameters are the profiler's. Each node has a profiler, and learns them from its NIC.
 SAMPLING = ("sample_one_in", "sampling", "sample_only", "sample_cost")
 #: The monitor's parameters, by the element that takes them.
 PARAMETERS = {
@@ -31,8 +31,10 @@ PARAMETERS = {
 _NAMES = [name for names in PARAMETERS.values() for name in names]
 # Each of these turns something on. To turn off what is off anyway is no mistake.
 _SWITCHES = ("sample_one_in", "sample_cost", "blame", "acknowledge")
+#: The monitor tracks nothing unless one of these is set.
+_STARTERS = ("sample_one_in", "sample_only", "marking_routers")
 _OFF = re.compile(r"off|no|false|[0.]+ *(\D?s)?", re.IGNORECASE)
-# No result depends on it. It is long enough to leave SST's lookahead to the network's own links.
+# No result depends on this latency. It is long, so that the network's links set SST's lookahead.
 _SERVER_LATENCY = "1us"
 
 HEADLINE = """\
@@ -70,6 +72,7 @@ class Monitor:
             system.refuse(needs, **{name: values.pop(name) for name in _set_among(values, names)})
 
         self._costs: list[str] = []
+        self._tracks = False
         #: Flows have no packets to follow. A config's defaults then lapse, and others are refused.
         self.is_on = not network.has_flows
         if not self.is_on:
@@ -101,6 +104,7 @@ class Monitor:
             for element, names in PARAMETERS.items()
         }
         self._costs = _set_among(values, ("sample_cost", "acknowledge"))
+        self._tracks = bool(own_profilers or _set_among(values, _STARTERS))
         jobs_named = [{"name": own_profilers}] if own_profilers else None
         shared = system.share("genz_logs", {**given["genz_logs"], "ship_at_end": system.guest})
         server = system.add("genz_server", "genz_server", {"jobs": jobs_named})
@@ -112,7 +116,7 @@ class Monitor:
             workload.batch.link("monitor", (server, "batch"))
 
     def headline(self) -> list[str]:
-        if not self.is_on:
+        if not self._tracks:
             return []
         cost = f"  The times include the monitor's own cost: {' and '.join(self._costs)}"
         return [HEADLINE, cost] if self._costs else [HEADLINE]

@@ -45,9 +45,11 @@ def findings(run: Run) -> list[str]:
 def _slowdown(run: Run, name: str, slowdown: float) -> str:
     if slowdown < _NOTABLE_SLOWDOWN:
         return f"The other jobs did not slow {name}: it took {slowdown:.2f} times as long as alone."
-    line = f"The other jobs made {name} {slowdown - 1:.0%} slower than alone."
     rows = records(run.tables.get("interference", {}))
     others = {row["aggressor"]: row["delay_s"] for row in rows if row["victim"] == name}
+    if not others and name in run.tables.get("causes", {}).get("job", ()):
+        return f"No job was in the way of {name}, but it took {slowdown - 1:.0%} longer than alone."
+    line = f"The other jobs made {name} {slowdown - 1:.0%} slower than alone."
     if others:
         worst = max(others, key=others.__getitem__)
         line += f" Of that, {others[worst] / sum(others.values()):.0%} is due to {worst}."

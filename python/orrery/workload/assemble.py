@@ -12,7 +12,7 @@ from orrery.errors import OrreryError
 from orrery.program.trace import FILE_OPERATIONS, NO_PARENT, Context, Recorded, Trace, rank_file
 from orrery.runs import whole_folder
 from orrery.workload.dry_run import prevent_deadlocks
-from orrery.workload.skeleton import short_path
+from orrery.workload.skeleton_recorder import short_path
 
 _WITHOUT_COMMUNICATOR = ("compute", "wait")
 #: The recorder adds a byte to it for each MPI job that it leaves out.
@@ -21,7 +21,7 @@ _LATER_JOBS_FILE = "later-jobs"
 
 @contextlib.contextmanager
 def assembling(folder: Path, source_root: Path) -> Iterator[Path]:
-    """A place for the ranks' own files, which then become a trace in the new ``folder``.
+    """Yield a place for the ranks' own files, which then become a trace in the new ``folder``.
 
     Source files within ``source_root`` get paths relative to it.
     """
@@ -47,7 +47,7 @@ class _Numbering:
         self._source_root = source_root
 
     def read(self, definitions: Path) -> tuple[dict[str, int], dict[str, int], list[int]]:
-        """The new numbers for one rank's own, as those stand in its program."""
+        """Return the job's numbers for one rank's own contexts, communicators and files."""
         contexts = {str(NO_PARENT): NO_PARENT}
         communicators = {"-1": -1, "0": 0}
         files: list[int] = []
@@ -88,10 +88,10 @@ def _renumbered(
 
 
 def _assemble(scratch: Path, folder: Path, source_root: Path) -> None:
-    """The programs stream through."""
+    """Renumber the ranks' programs line by line, so that none is ever in memory."""
     numbering = _Numbering(source_root)
     for rank in sorted(int(path.stem.removeprefix("rank")) for path in scratch.glob("*.defs")):
-        if 0 < numbering.ranks <= rank:  # Of a later job, which had more ranks.
+        if 0 < numbering.ranks <= rank:  # This rank belongs to a later, larger job.
             break
         own = rank_file(scratch, rank)
         numbers = numbering.read(own.with_suffix(".defs"))

@@ -65,12 +65,12 @@ def _read(report: Any, module: str) -> Segments:
 
 
 def _local_files(report: Any, files: set[int]) -> set[int]:
-    """Those of a node's own file systems, if the job also uses another kind."""
+    """Return the files that lie on a node's own file systems, unless all of them do."""
     mounts = sorted(report.mounts, key=lambda mount: -len(mount[0]))
 
     def kind(file: int) -> str:
         name = str(report.name_records.get(file, ""))
-        return next((own for path, own in mounts if name.startswith(path)), "")
+        return next((own for path, own in mounts if Path(name).is_relative_to(path)), "")
 
     local = {file for file in files if kind(file) in _LOCAL_KINDS}
     return set() if local == files else local
@@ -95,16 +95,14 @@ def _segments(report: Any) -> tuple[Segments, dict[str, int]]:
             one._replace(operation=_WAIT) if one.file in of_posix else one for one in mpi_io[rank]
         ]
         own = segments[rank] = sorted(one for one in posix[rank] + calls if one.file not in local)
-        omitted["calls on local files, which count as compute"] += len(posix[rank] + calls) - len(
-            own
-        )
+        on_local_files = len(posix[rank]) + len(calls) - len(own)
+        omitted["calls on local files, which count as compute"] += on_local_files
         omitted["the exchanges and waits within MPI-IO calls"] += sum(
             one.operation == _WAIT for one in own
         )
     opened = {(rank, one.file) for rank, own in posix.items() for one in own}
-    omitted["further opens, which count as compute"] = _total(report, "POSIX", "OPENS") - len(
-        opened
-    )
+    opens = _total(report, "POSIX", "OPENS")
+    omitted["further opens, which count as compute"] = opens - len(opened)
     omitted["reads and writes through STDIO, which count as compute"] = _total(
         report, "STDIO", "READS", "WRITES"
     )

@@ -12,12 +12,13 @@ from orrery.program.trace import Trace, require_room
 from orrery.summary import Summary
 from orrery.system import System
 from orrery.textfiles import readable
+from orrery.units import readable_time
 from orrery.workload.files import Archive, File
 from orrery.workload.placement import require_ranks_per_node
 from orrery.workload.skeleton import Communicator, skeleton
 
 NAME = "io_benchmark"
-#: A rank's program takes about this much for each file.
+#: A rank's program takes about this many bytes for each file.
 _FILE_BYTES = 600
 
 WORKLOADS[NAME] = Declaration(
@@ -38,7 +39,13 @@ WORKLOADS[NAME] = Declaration(
             "write",
             "The files are created and written, opened and read, or created, written and removed.",
         ),
-        param("files", "integer", "1", "Each rank does that for this many files in turn.", "1 1e6"),
+        param(
+            "files",
+            "integer",
+            "1",
+            "Each rank works on this many files, one after another.",
+            "1 1e6",
+        ),
         param(
             "block",
             "B",
@@ -141,6 +148,6 @@ def summarize(summary: Summary, files: int, volume: int) -> None:
     rate = volume / seconds
     summary.metrics.update(time_s=seconds, bandwidth_gb_s=rate / 1e9, files_per_s=files / seconds)
     summary.notes.append(
-        f"  {seconds:,.4g} s: {rate / 1e9:,.4g} GB/s ({rate / 2**20:,.0f} MiB/s), and "
+        f"  {readable_time(seconds)}: {rate / 1e9:,.4g} GB/s ({rate / 2**20:,.0f} MiB/s), and "
         f"{readable(files / seconds)} files a second"
     )

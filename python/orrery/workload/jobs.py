@@ -17,6 +17,7 @@ from orrery.machine_file import BLANK
 from orrery.options import no_effect
 from orrery.program.trace import GPU_MACHINE, Trace
 from orrery.system import System
+from orrery.units import readable_time
 from orrery.workload.placement import file_of, from_file, io_nodes_needed, require_ranks_per_node
 
 HEADLINE = """\
@@ -29,7 +30,7 @@ _TIME_SPLIT = (
 
 
 def _has_mpi_metrics(job: Trace) -> bool:
-    """The engine gives them only for ranks that send an MPI message or use no stream."""
+    """The engine gives MPI's metrics only if some rank sends a message, or uses no stream."""
     if job.on_gpus:
         return False
     for _, lines in itertools.groupby(job.operations(), key=lambda line: line[0]):
@@ -155,8 +156,8 @@ class Workload:
                 f"  {name:<17} {{job{index}_runtime_s}} s" for index, name in enumerate(self.names)
             ]
         lines += [
-            f"  Recorded run      {job.recorded.runtime_s:.4g} s, with the recorder's own time"
-            + (f", for {name}" if len(self.jobs) > 1 else "")
+            f"  Recorded run      {readable_time(job.recorded.runtime_s)}, with the recorder's "
+            "own time" + (f", for {name}" if len(self.jobs) > 1 else "")
             for name, job in zip(self.names, self.jobs, strict=True)
             if job.recorded
         ]

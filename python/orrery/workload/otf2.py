@@ -12,7 +12,7 @@ from orrery.workload.assemble import assembling
 
 
 def find_anchor(path: Path) -> Path | None:
-    """The archive's .otf2 file, given itself or its folder."""
+    """Return the archive's .otf2 file. ``path`` may be that file or its folder."""
     anchors = sorted(path.glob("*.otf2")) if path.is_dir() else [path]
     if len(anchors) > 1:
         raise InputError(f"{path} holds several OTF2 archives; name one, such as {anchors[0]}")

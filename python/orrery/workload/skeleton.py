@@ -3,37 +3,28 @@
 
 import contextlib
 import functools
-import inspect
 import itertools
-import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import CodeType, FrameType
 from typing import Any
 
 from orrery import native, params
 from orrery.errors import InputError
-from orrery.program.trace import NO_PARENT, Context, Trace, require_room
-from orrery.workload.exchanges import Exchange, Exchanges
+from orrery.program.trace import Trace, require_room
+from orrery.workload.skeleton_recorder import Recorder, text_of, with_place
 
 #: As a source or a tag, it matches any.
 ANY = -1
 
-#: Bytes, or text such as "4MB".
-Size = int | str
-#: The words of an operation, and its suffix.
-_Line = tuple[tuple[int | str, ...], str]
-#: Each call has its context here, by its offset in its caller's code and by its function.
-_Sites = dict[tuple[int, str], int]
+#: A size is a number of bytes, or text such as "4MB".
+Size = float | str
 
 #: A program is copied this often on its way to the engine.
 _PROGRAM_COPIES = 6
 _SAMPLED_RANKS = 2
-#: The largest count, size or time in nanoseconds that a program can hold.
+#: A program can hold no larger count, size or time in nanoseconds.
 _MOST = 2**50
 _POINT_TO_POINT = ("send", "recv", "ssend", "probe")
-#: The frames of these files are no part of a calling context.
-_LIBRARY = (__file__, str(Path(__file__).with_name("files.py")), contextlib.__file__)
 
 
 @functools.cache
@@ -48,27 +39,6 @@ def bytes_of(size: Size) -> int:
     return round(count) if isinstance(size, str) else int(count)
 
 
-def short_path(file: str, *roots: Path) -> str:
-    """Relative to the first of ``roots`` that holds it."""
-    path = Path(file)
-    return next((str(path.relative_to(root)) for root in roots if path.is_relative_to(root)), file)
-
-
-def _stack(innermost: FrameType) -> list[FrameType]:
-    """Returns the frames from that one outward, as far as the rank's ``main``."""
-    frames = []
-    frame: FrameType | None = innermost
-    while frame and frame.f_code is not skeleton.__code__:
-        frames.append(frame)
-        frame = frame.f_back
-    return frames
-
-
-def _text_of(lines: Iterable[_Line]) -> str:
-    written = (" ".join(map(str, words)) + suffix for words, suffix in lines)
-    return "\n".join([*written, "end\n"])
-
-
 @functools.lru_cache(maxsize=1024)
 def _relative(distance: int) -> str:
     return f"{{{distance:+}}}"
@@ -79,83 +49,13 @@ def _mpi_name(operation: str, blocking: bool) -> str:
     return "MPI_" + (operation if blocking else "i" + operation).capitalize()
 
 
-class _Recorder:
-    """What the ranks of a skeleton share while they are run, one after another."""
-
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        self.lines: list[_Line] = []
-        self.requests = itertools.count(1)
-        #: For each call that makes communicators: each rank's new one, and its rank in it.
-        self.splits: dict[tuple[int, int], dict[int, tuple[int, int]]] = {}
-        #: Within ``Communicator.stream``, this ends the line of each operation.
-        self.suffix = ""
-        self.repeats: list[int] = []
-        self.exchanges = Exchanges()
-        self.files: dict[str, int] = {}
-        self._contexts: dict[tuple[int, str, str, int], int] = {}
-        #: To find a context is slow, and all ranks have much the same. So each stack keeps those
-        #: of the calls from its innermost frame.
-        self._stacks: dict[tuple[int, ...], tuple[_Sites, list[CodeType]]] = {}
-        #: This frame made the latest call, and has these sites.
-        self._caller: FrameType | None = None
-        self._sites: _Sites = {}
-
-    def write(self, operation: str, function: str, *numbers: int | str) -> None:
-        """Only a ``Communicator`` calls this."""
-        caller = sys._getframe(2)
-        while caller is not self._caller:
-            code = caller.f_code
-            if code.co_filename not in _LIBRARY or code is skeleton.__code__ or not caller.f_back:
-                self._enter(caller)
-                break
-            caller = caller.f_back
-        site = (caller.f_lasti, function)
-        if (context := self._sites.get(site)) is None:
-            context = self._sites[site] = self._context_at(caller, function)
-        self.lines.append(((operation, context, *numbers), self.suffix))
-
-    def note_exchange(self, communicator: int, member: int, blocks: list[int]) -> None:
-        """Note the alltoallv that was just added, so that its receivers can learn their sizes."""
-        call = Exchange(len(self.trace.programs), len(self.lines) - 1, tuple(self.repeats), blocks)
-        self.exchanges.add(communicator, member, call)
-
-    def _enter(self, caller: FrameType) -> None:
-        """A frame keeps its stack while it lasts, unless it is a generator's."""
-        self._caller = None if caller.f_code.co_flags & inspect.CO_GENERATOR else caller
-        frames = _stack(caller)
-        # To hash a code object is slow. Its id serves as well, as long as the object is kept.
-        stack = [id(caller.f_code)]
-        for frame in frames[1:]:
-            stack += (id(frame.f_code), frame.f_lasti)
-        if (key := tuple(stack)) not in self._stacks:
-            self._stacks[key] = ({}, [frame.f_code for frame in frames])
-        self._sites = self._stacks[key][0]
-
-    def _context_at(self, caller: FrameType, function: str) -> int:
-        context = NO_PARENT
-        for frame in reversed(_stack(caller)):
-            code = frame.f_code
-            if code.co_filename not in _LIBRARY:
-                context = self._context(context, code.co_name, code.co_filename, frame.f_lineno)
-        return self._context(context, function, "", 0)
-
-    def _context(self, parent: int, function: str, file: str, line: int) -> int:
-        key = (parent, function, file, line)
-        if key not in self._contexts:
-            self._contexts[key] = len(self._contexts)
-            shown = short_path(file, Path(__file__).parents[2], Path.cwd())
-            self.trace.contexts.append(Context(parent, function, shown, line))
-        return self._contexts[key]
-
-
 class Communicator:
     """One rank's handle on a group of ranks. Calls carry sizes, never data.
 
-    A call that does not block returns a request. A collective does not with ``blocking=False``.
+    A call that does not block returns a request. A collective blocks unless ``blocking`` is False.
     """
 
-    def __init__(self, job: _Recorder, number: int, members: Sequence[int], rank: int) -> None:
+    def __init__(self, job: Recorder, number: int, members: Sequence[int], rank: int) -> None:
         self.rank = rank
         self.size = len(members)
         self._job = job
@@ -164,7 +64,7 @@ class Communicator:
         self._splits = itertools.count()
 
     def compute(self, time: float | str) -> None:
-        """Seconds, or text such as "20us"."""
+        """Compute for ``time``, which is a number of seconds or text such as "20us"."""
         seconds = quantity("the compute time", time, "s") if isinstance(time, str) else time
         if not 0 <= seconds * 1e9 <= _MOST:
             raise InputError(f"the compute time is {time}, but must be from 0 to 2^50 ns (13 days)")
@@ -213,8 +113,12 @@ class Communicator:
     @contextlib.contextmanager
     def repeat(self, times: int) -> Iterator[None]:
         """The calls of the block are stored once and made that often, so long loops are free."""
-        if not 1 <= times <= _MOST:
-            raise InputError(f"a block is to be repeated {times} times, but must be from 1 to 2^50")
+        if not 1 <= times <= _MOST or times % 1:
+            raise InputError(
+                f"a block is to be repeated {times} times, but the count must be a whole number "
+                "from 1 to 2^50"
+            )
+        times = int(times)
         self._job.lines.append((("repeat", times), ""))
         self._job.repeats.append(times)
         yield
@@ -269,9 +173,10 @@ class Communicator:
     def sendrecv(self, to: int, size: Size, source: int = ANY, tag: int = 0) -> None:
         if self._job.suffix:
             raise InputError("sendrecv cannot run on a stream; put send and recv on two streams")
-        request, peer = next(self._job.requests), self._peer(to)
+        request, peer = next(self._job.requests), self._peer("MPI_Sendrecv", to)
+        origin = self._peer("MPI_Sendrecv", source, ANY)
         self._job.write("send", "MPI_Sendrecv", self._number, peer, request, tag, bytes_of(size))
-        self._job.write("recv", "MPI_Sendrecv", self._number, self._peer(source), 0, tag)
+        self._job.write("recv", "MPI_Sendrecv", self._number, origin, 0, tag)
         self._job.write("wait", "MPI_Sendrecv", request)
 
     def wait(self, request: int) -> None:
@@ -304,9 +209,9 @@ class Communicator:
 
     def gather(self, block: Size | Sequence[Size], root: int = 0, blocking: bool = True) -> int:
         """Here and below, ``block`` is one rank's share, or a list with each rank's."""
-        if isinstance(block, int | str):
+        if not isinstance(block, Collection) or isinstance(block, str):
             return self._call("gather", blocking, root, bytes_of(block))
-        return self._call("gatherv", blocking, root, bytes_of(block[self.rank]))
+        return self._call("gatherv", blocking, root, self._sizes("gather", block)[self.rank])
 
     def scatter(self, block: Size | Sequence[Size], root: int = 0, blocking: bool = True) -> int:
         return self._in_blocks("scatter", blocking, root, block)
@@ -317,7 +222,7 @@ class Communicator:
     def alltoall(self, block: Size | Sequence[Size], blocking: bool = True) -> int:
         """Given a list, it skips the empty blocks."""
         request = self._in_blocks("alltoall", blocking, 0, block)
-        if not isinstance(block, int | str):
+        if isinstance(block, Collection) and not isinstance(block, str):
             self._job.note_exchange(self._number, self.rank, list(map(bytes_of, block)))
         return request
 
@@ -325,8 +230,9 @@ class Communicator:
         self, blocks: Iterable[tuple[int, Size]], sources: Iterable[int], blocking: bool = True
     ) -> int:
         """Send each ``(rank, size)`` of ``blocks``, and receive once from each of ``sources``."""
-        pairs = [(self._peer(rank), bytes_of(size)) for rank, size in blocks]
-        numbers = (len(pairs), *itertools.chain(*pairs), *map(self._peer, sources))
+        peer = functools.partial(self._peer, "MPI_Neighbor_alltoallv")
+        pairs = [(peer(rank), bytes_of(size)) for rank, size in blocks]
+        numbers = (len(pairs), *itertools.chain(*pairs), *map(peer, sources))
         return self._call("neighbor_alltoallv", blocking, 0, *numbers)
 
     def split(self, colour: Callable[[int], Hashable]) -> "Communicator":
@@ -359,14 +265,29 @@ class Communicator:
         return Communicator(self._job, number, known[number - 1], rank)
 
     def _in_blocks(self, name: str, blocking: bool, root: int, block: Size | Sequence[Size]) -> int:
-        if isinstance(block, int | str):
+        if not isinstance(block, Collection) or isinstance(block, str):
             return self._call(name, blocking, root, bytes_of(block))
-        return self._call(name + "v", blocking, root, *map(bytes_of, block))
+        return self._call(name + "v", blocking, root, *self._sizes(name, block))
 
-    def _peer(self, rank: int) -> int | str:
+    def _sizes(self, name: str, blocks: Collection[Size]) -> list[int]:
+        if len(blocks) != self.size:
+            raise InputError(
+                f"{name} has a list of length {len(blocks)}, but needs a size for each of its "
+                f"{self.size} ranks"
+            )
+        return list(map(bytes_of, blocks))
+
+    def _member(self, function: str, rank: int, lowest: int = 0) -> int:
+        if not lowest <= rank < self.size or rank % 1:
+            raise InputError(
+                f"{function} names rank {rank}, but the ranks are 0 to {self.size - 1}"
+            )
+        return int(rank)
+
+    def _peer(self, function: str, rank: int, lowest: int = 0) -> int | str:
         """A peer counts from this rank, so that ranks with like neighbours share their program."""
-        is_relative = self._number == 0 and isinstance(rank, int) and rank >= 0
-        return _relative(rank - self.rank) if is_relative else rank
+        rank = self._member(function, rank, lowest)
+        return _relative(rank - self.rank) if self._number == 0 and rank >= 0 else rank
 
     def _call(self, operation: str, blocking: bool, peer: int, *rest: int | str) -> int:
         if self._job.suffix and not blocking:
@@ -375,28 +296,28 @@ class Communicator:
             )
         request = 0 if blocking else next(self._job.requests)
         function = _mpi_name(operation, blocking)
-        named = self._peer(peer) if operation in _POINT_TO_POINT else peer
+        if operation in _POINT_TO_POINT:
+            named = self._peer(function, peer, ANY if operation in ("recv", "probe") else 0)
+        else:
+            named = self._member(function, peer)
         self._job.write(operation, function, self._number, named, request, *rest)
-        if not (ANY if operation in ("recv", "probe") else 0) <= peer < self.size:
-            *_, caller = (f for f in inspect.stack(0)[::-1] if f.filename != __file__)
-            raise InputError(
-                f"{caller.filename}, line {caller.lineno}: {function} names rank {peer}, but the "
-                f"ranks are 0 to {self.size - 1}"
-            )
         return request
 
 
 def skeleton(main: Callable[..., None], ranks: int, **arguments: Any) -> Trace:
-    """The job in which each rank calls ``main(world, **arguments)``."""
+    """Return the job in which each rank calls ``main(world, **arguments)``."""
     require_room(main.__name__, ranks)
-    job = _Recorder(Trace(main.__name__, ranks))
+    job = Recorder(Trace(main.__name__, ranks), skeleton.__code__)
     texts: dict[str, str] = {}
-    text = _text_of(job.lines)
+    text = text_of(job.lines)
     for rank in range(ranks):
         lines_before, job.lines, job.requests = job.lines, [], itertools.count(1)
-        main(Communicator(job, 0, range(ranks), rank), **arguments)
+        try:
+            main(Communicator(job, 0, range(ranks), rank), **arguments)
+        except InputError as error:
+            raise with_place(error) from None
         if job.lines != lines_before:
-            text = _text_of(job.lines)
+            text = text_of(job.lines)
         job.trace.programs.append(texts.setdefault(text, text))
         if rank == _SAMPLED_RANKS:
             # The shortest program stands for all, since a root's may be long. Even one that ranks
