@@ -187,6 +187,20 @@ class Tally {
 
 std::string percent(double share) { return concat(std::lround(100 * share), "%"); }
 
+/// Returns a text such as "1 path" or "2,735 paths".
+std::string pathsText(size_t count) {
+  std::string digits = concat(count);
+  for (size_t place = digits.size(); place > 3; place -= 3) digits.insert(place - 3, ",");
+  return digits + (count == 1 ? " path" : " paths");
+}
+
+/// Says where messages wait, in words that follow "messages wait".
+std::string placeOfWaits(const Cause& cause) {
+  if (cause.name == "injection") return "in their own NIC";
+  if (cause.name == "network") return "in the switches";
+  return cause.name == "receiver" ? "for a late receive" : "for a rendezvous";
+}
+
 std::vector<Param> jobFields() {
   return {Param::text("name", Param::kRequired, "The job has this name."),
           Param::integer("first_rank", "0", "The log gives the job's rank 0 this number.")
@@ -241,7 +255,10 @@ std::string Names::rank(uint32_t rank) const {
   const auto after = std::partition_point(jobs_.begin(), jobs_.end(),
                                           [&](const Job& job) { return job.first_rank <= rank; });
   if (jobs_.size() < 2 || after == jobs_.begin()) return concat("rank ", rank);
-  return concat("rank ", rank - std::prev(after)->first_rank, " of ", std::prev(after)->name);
+  const Job& job = *std::prev(after);
+  // The batch scheduler lists the I/O nodes as the ranks of one more job.
+  if (job.name == "I/O nodes") return concat("I/O node ", rank - job.first_rank);
+  return concat("rank ", rank - job.first_rank, " of ", job.name);
 }
 
 std::string Names::site(uint32_t context) const {
@@ -322,16 +339,17 @@ std::string Diagnosis::statement(const Names& names) const {
   std::vector<Cause> ranked = causes;
   std::stable_sort(ranked.begin(), ranked.end(),
                    [](const auto& a, const auto& b) { return a.nanoseconds > b.nanoseconds; });
-  const std::string paths = concat(path_count, path_count == 1 ? " path" : " paths");
+  const std::string paths = pathsText(path_count);
   const double error = std::sqrt(ranked[0].variance + ranked[1].variance);
   const bool is_clear = path_count >= kFewestPaths &&
                         ranked[0].nanoseconds - ranked[1].nanoseconds >= kLeastLead * error;
   // One packet is enough to show a link's speed.
   if (!is_clear && !culprits.front().isDegraded()) {
-    return "The monitor has " + paths +
-           (path_count < kFewestPaths ? ", which is too few to name a cause."
-                                      : ", and cannot tell its two largest causes apart: " +
-                                            ranked[0].name + " and " + ranked[1].name + ".");
+    return "The network's monitor sampled " + paths +
+           (path_count < kFewestPaths
+                ? ", which is too few to name a cause."
+                : ", and cannot tell whether messages wait longer " + placeOfWaits(ranked[0]) +
+                      " or " + placeOfWaits(ranked[1]) + ".");
   }
   return likelyCause(ranked[0], names) + " This is the monitor's view, from " + paths + ".";
 }

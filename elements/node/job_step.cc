@@ -247,7 +247,14 @@ void JobStep::finishCpuKernel(Event event, Time end, Time stalled, Time added) {
   History& history = event.message->history;
   event.completion.stalled = stalled;
   attribution_.kernel(history, end, stalled, event.completion.context);
-  rankOf(event.rank).noteSlowdown(history, event.completion.context, added);
+  // A finding words a context with no file as the call that ends some compute, so it gets the
+  // caller.
+  const uint32_t context = event.completion.context;
+  const bool has_caller = context < job_.frames.size() && job_.frames[context].parent >= 0;
+  rankOf(event.rank)
+      .noteSlowdown(history,
+                    has_caller ? static_cast<uint32_t>(job_.frames[context].parent) : context,
+                    added);
   schedule(context_.timeBase().later(end, added), std::move(event));
 }
 

@@ -121,7 +121,11 @@ void Rank::execute() {
     return;
   }
   if (call.kind == Kind::Wait || call.kind == Kind::WaitAny || call.kind == Kind::Probe) return;
+  launch(call);
+}
 
+/// Starts an operation that is neither a wait nor the thread's compute, or hands it to its stream.
+void Rank::launch(Operation& call) {
   uint32_t ticket = Transport::kNoTicket;
   Transport::Membership place{};
   if (call.kind == Kind::Collective || call.isGpuMessage()) {
@@ -130,9 +134,13 @@ void Rank::execute() {
     const bool is_self = call.communicator == program::kSelf;
     place = {is_self ? nullptr : &job_.communicators[call.communicator], own.rank, call.tag};
   }
+  // A kernel that stands for many launches runs beside them, so they are not on its path.
+  std::optional<History> before_launches;
   try {
     if (const auto prepared = transport_.prepare(rank_, call, place)) {
       ticket = prepared->ticket;
+      if (call.kind == Kind::Kernel && job_.kernels[call.values[0]].count("launches") != 0)
+        before_launches = path_.thread;
       split_.computeUntil(call_start_, prepared->call_end);
       path_.thread.spend(critical::Library, path_.thread.until(prepared->call_end));
     }
@@ -141,13 +149,14 @@ void Rank::execute() {
   }
   if (call.isOnFile() || (call.kind == Kind::Checkpoint && job_.targets > 0))
     return beginFileCall();
-  if (call.stream == 0) return start(call, call.request, ticket, path_.thread);
-  enqueue(call, ticket);
+  const History& called = before_launches ? *before_launches : path_.thread;
+  if (call.stream == 0) return start(call, call.request, ticket, called);
+  enqueue(call, ticket, called);
 }
 
-void Rank::enqueue(const Operation& call, uint32_t ticket) {
+void Rank::enqueue(const Operation& call, uint32_t ticket, const History& called) {
   // An operation that has ended, and that the thread has not waited for, has left its history.
-  History history = path_.thread;
+  History history = called;
   for (const int64_t request : call.after) {
     const Request* const ended = requests_.find(request);
     if (ended && ended->pending == 0) ended->passTo(history);

@@ -121,7 +121,8 @@ class Rank {
   void takeNextOperation();
   void endCall(Time end);
   void execute();
-  void enqueue(const Operation& call, uint32_t ticket);
+  void launch(Operation& call);
+  void enqueue(const Operation& call, uint32_t ticket, const History& called);
   Time compute(const Operation& call, History& history);
   void open(int64_t request, const History& called);
   void start(const Operation& call, int64_t request, uint32_t ticket, const History& called);

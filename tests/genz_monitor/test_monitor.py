@@ -171,7 +171,7 @@ def test_the_statement_counts_its_paths_and_is_withheld_with_too_few():
     count = few.metrics["paths_complete"]
     assert (
         few.results["notes"][-1]
-        == f"The monitor has {count} paths, which is too few to name a cause."
+        == f"The network's monitor sampled {count} paths, which is too few to name a cause."
     )
 
 

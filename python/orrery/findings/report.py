@@ -52,7 +52,7 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         "Each gain is foreseen for its cure alone, so they do not add up. The command orrery "
         "explain tries the cures."
         if run.findings
-        else "Nothing would gain 1% of the run time."
+        else "Among the cures that Orrery knows, nothing would gain 1% of the run time."
     )
     jobs = drawn_jobs(run)
     gains = {finding["job"]: finding["gain_s"] for finding in reversed(run.findings)}

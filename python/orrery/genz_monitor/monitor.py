@@ -33,13 +33,15 @@ _NAMES = [name for names in PARAMETERS.values() for name in names]
 _SWITCHES = ("sample_one_in", "sample_cost", "blame", "acknowledge")
 #: The monitor tracks nothing unless one of these is set.
 _STARTERS = ("sample_one_in", "sample_only", "marking_routers")
+#: These parameters change the predicted times, and the headline says what each pays for.
+_COSTS = {"sample_cost": "logging the tracked calls", "acknowledge": "acknowledgements"}
 _OFF = re.compile(r"off|no|false|[0.]+ *(\D?s)?", re.IGNORECASE)
 # No result depends on this latency. It is long, so that the network's links set SST's lookahead.
 _SERVER_LATENCY = "1us"
 
 HEADLINE = """\
   Tracked paths     {paths_complete} complete, {paths_partial} partial
-  Log records       {records_logged} written, {records_dropped} dropped"""
+{if records_dropped}  Log records       {records_logged} written, {records_dropped} dropped"""
 
 
 class HasBatch(Protocol):
@@ -103,7 +105,7 @@ class Monitor:
             element: {name: values[name] for name in names if name in values}
             for element, names in PARAMETERS.items()
         }
-        self._costs = _set_among(values, ("sample_cost", "acknowledge"))
+        self._costs = [_COSTS[name] for name in _set_among(values, _COSTS)]
         self._tracks = bool(own_profilers or _set_among(values, _STARTERS))
         jobs_named = [{"name": own_profilers}] if own_profilers else None
         shared = system.share("genz_logs", {**given["genz_logs"], "ship_at_end": system.guest})
@@ -118,7 +120,7 @@ class Monitor:
     def headline(self) -> list[str]:
         if not self._tracks:
             return []
-        cost = f"  The times include the monitor's own cost: {' and '.join(self._costs)}"
+        cost = f"  The times include the monitor's own cost, for {' and '.join(self._costs)}."
         return [HEADLINE, cost] if self._costs else [HEADLINE]
 
 

@@ -17,12 +17,13 @@ from orrery.machine_file import BLANK
 from orrery.options import no_effect
 from orrery.program.trace import GPU_MACHINE, Trace
 from orrery.system import System
+from orrery.textfiles import counted
 from orrery.units import readable_time
 from orrery.workload.placement import file_of, from_file, io_nodes_needed, require_ranks_per_node
 
 HEADLINE = """\
   Run time          {runtime_s} s, {mpi_share:%} of it in MPI
-  Messages          {messages}, of {mpi_bytes} bytes in all"""
+{if messages}  Messages          {messages}, of {mpi_bytes} bytes in all"""
 _TIME_SPLIT = (
     "  A mean rank       {job0_compute_s} s of compute, {job0_memory_s} s of memory, "
     "{job0_network_s} s of network, {job0_waiting_s} s of waiting"
@@ -99,7 +100,7 @@ class Workload:
         self.jobs = jobs
         self.names = names_apart([job.name for job in jobs])
         self._storage = hardware.part("storage")
-        nics = hardware.nics(kind)
+        nics = self._nics = hardware.nics(kind)
         each = require_ranks_per_node(1 if ranks_per_node is None else ranks_per_node)
         io_nodes = io_nodes_needed(jobs, each, self._storage)
         if file_of(placement):
@@ -142,11 +143,10 @@ class Workload:
 
     def headline(self) -> list[str]:
         title = self._network.title
-        network = (
-            f"a {title if title.startswith('Dragonfly') else title.lower()} of {{nodes}} nodes"
-        )
+        nodes = counted(len(self._network.nodes) // self._nics, "node")
+        network = f"a {title if title.startswith('Dragonfly') else title.lower()} of {nodes}"
         ranks = sum(job.ranks for job in self.jobs)
-        lines = [f"{', '.join(self.names)}: {ranks} rank{'s' * (ranks > 1)} on {network}"]
+        lines = [f"{', '.join(self.names)}: {counted(ranks, 'rank')} on {network}"]
         if any(map(_has_mpi_metrics, self.jobs)):
             lines.append(HEADLINE)
         else:

@@ -142,6 +142,7 @@ class Recorder:
         key = (parent, function, file, line)
         if key not in self._contexts:
             self._contexts[key] = len(self._contexts)
-            shown = short_path(file, _PACKAGE.parent, Path.cwd())
+            is_ours = Path(file).is_relative_to(_PACKAGE)  # Users have no use for such a place.
+            shown = "" if is_ours else short_path(file, native.LIBRARY_DIR / "configs", Path.cwd())
             self.trace.contexts.append(Context(parent, function, shown, line))
         return self._contexts[key]
