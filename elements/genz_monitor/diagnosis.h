@@ -50,9 +50,9 @@ struct Waits {
   Waits(const Paths& paths, const Entry& entry);
   double total() const { return queue + credits + output; }
 
-  double queue = 0;    ///< Behind other packets in its buffer, or other commands in its NIC.
-  double credits = 0;  ///< For room in the next buffer.
-  double output = 0;   ///< For a switch's busy link.
+  double queue = 0;    ///< It waited behind other packets in its buffer, or commands in its NIC.
+  double credits = 0;  ///< It waited for room in the next buffer.
+  double output = 0;   ///< It waited for a switch's busy link.
 };
 
 /// The waits of a path's packet, without its acknowledgement's, in nanoseconds.
@@ -63,10 +63,10 @@ struct Diagnosis {
   struct Culprit {
     Link link{};
     uint64_t packets = 0;
-    double blame_ns = 0;  ///< Its own waits, and those that its back-pressure caused upstream.
-    double wait_ns = 0;   ///< What packets were seen to wait on their way to this link.
-    double speed = 1;     ///< Against the median link of its kind.
-    uint32_t context = kMissing;  ///< The call whose packets, of those that used it, waited most.
+    double blame_ns = 0;          ///< This sums the waits at it, and those that it caused upstream.
+    double wait_ns = 0;           ///< Packets waited this long in the device that feeds this link.
+    double speed = 1;             ///< This is its speed over that of the median link of its kind.
+    uint32_t context = kMissing;  ///< Of the calls that used it, this one's packets waited most.
     bool isDegraded() const { return speed < 0.6; }
   };
   /// One reason for waiting, summed over the paths.
@@ -79,14 +79,14 @@ struct Diagnosis {
   };
 
   explicit Diagnosis(const Paths& paths);
-  /// Such as "switch 10, port 2, which serves rank 42".
+  /// Returns a text such as "switch 10, port 2, which serves rank 42".
   std::string describe(const Link& link, const Names& names) const;
   /// It names the likely cause and the number of paths, or says that those are too few.
   std::string statement(const Names& names) const;
 
   /// Links that are degraded come first, and then the most blamed.
   std::vector<Culprit> culprits;
-  /// Injection, network, receiver and rendezvous.
+  /// These are injection, network, receiver and rendezvous, in that order.
   std::vector<Cause> causes;
   std::map<uint32_t, uint32_t> rank_of_node;
   size_t path_count = 0;

@@ -14,24 +14,24 @@ namespace orrery::genz_monitor {
 /// in seconds of true time.
 struct HopRecord final : MessageOf<HopRecord> {
   static constexpr std::string_view kName = "genz_monitor.hop_record";
-  /// A NIC's two ports.
+  /// These are the numbers of a NIC's two ports.
   static constexpr uint16_t kNetworkPort = 0;
   static constexpr uint16_t kHostPort = 1;
 
   struct Place {
     bool is_nic = false;
-    uint32_t number = 0;  ///< Of the router, or of the NIC's node.
+    uint32_t number = 0;  ///< It is the number of the router, or of the NIC's node.
   };
   /// For one port, times rise strictly with the count.
   struct PortTimestamp {
     uint16_t port = 0;
-    uint32_t count = 0;    ///< The marked packets that went this way before.
+    uint32_t count = 0;    ///< This many marked packets went this way before.
     long double time = 0;  ///< A double would not tell packets apart after a day.
   };
   struct Link {
     Place far_end;
     uint16_t far_port = 0;
-    uint8_t kind = 0;  ///< Host, local or global.
+    uint8_t kind = 0;  ///< It is 0 for a host link, 1 for a local and 2 for a global one.
     double latency = 0;
     double byte_time = 0;
   };
@@ -47,7 +47,7 @@ struct HopRecord final : MessageOf<HopRecord> {
     Place place;
     uint32_t source = 0;
     uint32_t destination = 0;
-    uint32_t message = 0;  ///< Its source's count of commands. An acknowledgement keeps it.
+    uint32_t message = 0;  ///< The source numbers its commands. An acknowledgement keeps this.
     bool acknowledges = false;
     bool marked_by_router = false;
     bool is_first = false;       ///< The mark was set here, so `in` has no count.
@@ -56,8 +56,8 @@ struct HopRecord final : MessageOf<HopRecord> {
     /// Where an acknowledgement starts, `in` is that of the packet that it answers.
     PortTimestamp in;
     PortTimestamp out;
-    Link link;            ///< Of `out`, unless that is a NIC's host port.
-    double pipeline = 0;  ///< The least time that any hop here takes.
+    Link link;            ///< `out` leads into it, unless that is a NIC's host port.
+    double pipeline = 0;  ///< Every hop through this device takes at least this long.
     double credit_stall = 0;
     double output_wait = 0;
     uint32_t queue_position = 0;

@@ -89,7 +89,7 @@ struct Ahead {
 };
 static_assert(sizeof(Ahead) == 32);
 
-/// A drainer's account of its device.
+/// What a drainer reports about its device, besides the records.
 struct Device {
   DeviceId id;
   uint32_t pipeline_ns;
@@ -104,7 +104,7 @@ struct Link {
   PortId from;
   PortId to;
   uint32_t latency_ns;
-  uint32_t kind;  ///< Host, local or global.
+  uint32_t kind;  ///< It is 0 for a host link, 1 for a local and 2 for a global one.
 };
 
 /// What the profiler logs of one end of a tracked command.
@@ -116,7 +116,7 @@ struct Call {
   uint32_t rank;
   uint32_t peer;
   uint32_t context;
-  uint32_t count;  ///< Of the tracked commands that passed between node and NIC that way before.
+  uint32_t count;  ///< This many tracked commands went that way between node and NIC before.
   Role role;
   uint8_t is_receive;
   uint16_t unused;
@@ -140,7 +140,7 @@ struct Log {
   std::vector<Link> links;
   std::vector<Call> calls;
   std::vector<Entry> entries;
-  std::vector<Ahead> aheads;  ///< None, or one for each entry. A damaged log has none.
+  std::vector<Ahead> aheads;  ///< With blame each entry has one, unless the log is damaged.
   std::string damage;
 };
 

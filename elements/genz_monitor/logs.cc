@@ -18,7 +18,7 @@ namespace {
 
 static_assert(kHostPort == HopRecord::kHostPort && kNetworkPort == HopRecord::kNetworkPort);
 
-/// What the drainers have sent goes to the server in one message this often. It changes no result.
+/// The drained records go to the server in one message this often. The period changes no result.
 constexpr double kShippingSeconds = 20e-6;
 
 template <class Field>
@@ -101,7 +101,7 @@ class Logs final : public Model {
   /// Each port's count, up to its latest record.
   NumberMap<PortId, uint32_t> entered_;
   NumberMap<PortId, uint32_t> left_;
-  /// The devices whose account the server lacks.
+  /// The server lacks the latest account of these devices.
   std::vector<DeviceId> busy_;
   Log log_;
   Truth truth_;

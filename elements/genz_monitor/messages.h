@@ -44,7 +44,7 @@ struct Truth {
   void serialize(Archive& archive) { archive(calls, entries); }
 };
 
-/// From the drainers to the server: what is new. A device's latest account replaces its earlier.
+/// The drainers send the server their new records. A device's latest account replaces its earlier.
 struct Shipment final : MessageOf<Shipment> {
   static constexpr std::string_view kName = "genz_monitor.shipment";
   Log log;

@@ -52,7 +52,7 @@ Paths::Paths(const Log& log)
   joinAnswers(inputs);
   steps_.reserve(log.entries.size());
   joinCalls(outputs, inputs);
-  // In an order that does not depend on how the records reached the server.
+  // The other paths are sorted, so that their order does not depend on how the records came.
   std::vector<std::tuple<PortId, Stamp, uint32_t>> starts;
   for (uint32_t index = 0; index < log.entries.size(); ++index) {
     const Entry& entry = log.entries[index];

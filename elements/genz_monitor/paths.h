@@ -19,11 +19,11 @@ struct Path {
     Partial,     ///< A record is lost, or the packet never arrived.
     Ambiguous,   ///< It ends where so many records are lost that a count may have wrapped.
     FromSwitch,  ///< A switch set the mark, so no call is known.
-    Fragment,    ///< Records whose earlier part is lost. They are not counted as a path.
+    Fragment,    ///< These records follow a lost one, and do not count as a path.
   };
 
   Status status = Status::Partial;
-  uint32_t send = kMissing;  ///< Places in the log's calls.
+  uint32_t send = kMissing;  ///< This and `receive` are places in the log's calls.
   uint32_t receive = kMissing;
   uint32_t first_step = 0;
   uint32_t steps = 0;
@@ -48,7 +48,7 @@ class Paths {
   }
   size_t count(Path::Status status) const;
 
-  /// Null for a port that the log does not describe.
+  /// Returns null for a port that the log does not describe.
   const Link* linkFrom(PortId port) const;
   Stamp pipelineOf(DeviceId device) const;
   /// A device's reading on one common clock, estimated from the latencies of the links.
@@ -57,8 +57,8 @@ class Paths {
  private:
   struct Mark {
     Stamp time;
-    uint32_t item;   ///< A place in the log's entries, or in its calls.
-    uint32_t count;  ///< Wrapped at first, and then in full.
+    uint32_t item;   ///< It is a place in the log's entries, or in its calls.
+    uint32_t count;  ///< It is the logged count, until `unwrap` restores the full one.
   };
   struct Lane {
     std::vector<Mark> marks;
@@ -82,7 +82,7 @@ class Paths {
   std::unordered_map<DeviceId, Device> devices_;
   std::unordered_map<DeviceId, Stamp> offsets_;
 
-  // For each entry:
+  // Each of these has an item for each entry of the log.
   std::vector<uint32_t> next_;
   std::vector<uint32_t> receives_;
   std::vector<bool> is_reached_;

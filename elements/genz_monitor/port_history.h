@@ -37,7 +37,7 @@ class PortHistory {
  private:
   struct Run {
     uint32_t origin;
-    uint64_t end;  ///< The port's count of flits after it.
+    uint64_t end;  ///< The port had sent this many flits at the end of the run.
   };
 
   uint64_t depth_ = 0;

@@ -59,12 +59,12 @@ class Probe final : public packet::Observer {
 
   struct RouterPort {
     Counts counts;
-    uint32_t until_mark = 0;  ///< Unmarked packets, or 0 if this router marks none.
+    uint32_t until_mark = 0;  ///< It counts down the packets to the next mark. With 0, none is set.
   };
 
   static constexpr uint32_t kNobody = UINT32_MAX;
 
-  /// Each packet that crosses a crossbar needs this of its two ports, so it is kept small.
+  /// It is kept small, since every packet that crosses a crossbar reads it for two ports.
   struct Crossings {
     uint32_t grants = 0;
     /// The marked packets in the port's buffers form a list, in the order of their arrival.
@@ -83,7 +83,7 @@ class Probe final : public packet::Observer {
     uint32_t out_port = 0;
     uint32_t grants_before = 0;
     Cycle crossed = 0;
-    Shares ahead;  ///< The flits that left its buffer before it.
+    Shares ahead;  ///< These flits left its buffer before it.
     void serialize(Archive& archive) {
       archive(input, next, queue_position, hop, arrival, stalled_since, port, out_port,
               grants_before, crossed, ahead);
@@ -109,7 +109,7 @@ class Probe final : public packet::Observer {
   struct Nic {
     Counts network;
     Counts host;
-    std::array<Instant, 2> free_since{};  ///< For ordinary commands, and for urgent ones.
+    std::array<Instant, 2> free_since{};  ///< The second time is for urgent commands.
     std::vector<Command> commands;
     std::vector<PendingAck> pending_acks;
     void serialize(Archive& archive) { archive(network, host, free_since, commands, pending_acks); }
@@ -146,7 +146,7 @@ class Probe final : public packet::Observer {
   std::vector<Nic> nics_;
   Pool<Residence> residences_;
   NumberMap<uint32_t, uint32_t> heads_;    ///< Each input has its first of `residences_` here.
-  NumberMap<uint32_t, uint32_t> leaving_;  ///< Those that have crossed are here, by packet.
+  NumberMap<uint32_t, uint32_t> leaving_;  ///< Each packet that has crossed has its residence here.
   PortHistory history_;
   /// Marked packets whose message is not yet whole, by source and message.
   RecyclingMap<std::pair<uint32_t, uint32_t>, Hop> awaiting_rest_;

@@ -31,7 +31,7 @@ void voteForLink(History& history, const Transit& transit, uint32_t context) {
   if (link.exists()) history.votes.slow_link.add({link.low_router, link.high_router}, transit.slow);
 }
 
-/// The message's wait for the rank's earlier ones has counted already, as it departed.
+/// Takes back the gain of the message's wait in its NIC, which was counted when it departed.
 void discountNicWait(History& history, const Transit& transit, Time nic_wait) {
   history.gain[critical::Bandwidth] -=
       static_cast<int64_t>(std::min(nic_wait, transit.transmission) / 2);
@@ -104,9 +104,9 @@ void Attribution::kernel(History& history, Time now, Time stalled, uint32_t cont
   history.votes.memory.add(context, stalled);
 }
 
-/// No history travels between GPUs. So a rank takes a late peer to have computed, and to gain from
-/// each other cure what the rank itself does. Many transfers hide behind kernels, so they only
-/// vote, and stay out of the tally.
+/// No history travels between GPUs. So a rank assumes that a late peer was computing, and that each
+/// other cure gains the peer as much as the rank. Many transfers hide behind kernels, so transfers
+/// count in the votes of the path, but not in the tally of all operations.
 void Attribution::transfer(History& history, Time now, Time peer_called,
                            const GpuTransfer& transfer, uint32_t context) {
   const Time wait = history.until(std::min(peer_called, now));
@@ -132,7 +132,7 @@ void Attribution::transfer(History& history, Time now, Time peer_called,
   history.spend(critical::Library, history.until(now));
 }
 
-/// A rank keeps its requests in flight all the time, so they show what its wait is due to.
+/// A rank always has requests in flight, so its wait has the same causes as their delays.
 void Attribution::storage(History& history, Time now, const Transit& requests, uint32_t context) {
   const Time duration = history.until(now);
   const Transit own = within(requests.scaledTo(duration), duration);

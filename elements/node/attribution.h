@@ -12,14 +12,14 @@ namespace orrery::node {
 
 using critical::History;
 
-/// Puts the time of a job's operations down to its causes, and keeps the tally of all its ranks in
+/// Divides the time of a job's operations among its causes, and keeps the tally of all its ranks in
 /// one component. Each method moves a history on to the end of an operation.
 class Attribution {
  public:
   Attribution(const jobs::Job& job, const std::vector<std::string>& link_kinds);
 
-  /// A message arrives at `now`. Its time beside its transmission is latency. The time of a
-  /// handshake counts for the protocol, though it too would gain from a faster network.
+  /// A message arrives at `now`. All its time but its transmission is latency. The time of a
+  /// handshake counts for the rendezvous, though a faster network would also shorten it.
   void arrive(MpiMessage& message, Time now, const endpoint::Transit& transit);
   /// A message has left its NIC.
   static void leave(MpiMessage& message, Time now, const endpoint::Transit& transit);
@@ -27,7 +27,7 @@ class Attribution {
   /// A copy or a collective of the GPUs ends. The last peer joined it at `peer_called`.
   void transfer(History& history, Time now, Time peer_called, const GpuTransfer& transfer,
                 uint32_t context);
-  /// A checkpoint, or a step of a call on a file, ends. `requests` sums up the rank's own.
+  /// A checkpoint, or a step of a call on a file, ends. `requests` sums up the rank's requests.
   void storage(History& history, Time now, const endpoint::Transit& requests, uint32_t context);
 
   /// The cure would save an operation this much.

@@ -22,7 +22,8 @@ class Checkpoints {
  public:
   static constexpr uint64_t kMostWrites = 73;
 
-  /// With less in flight, a round trip may limit a rank's rate, which larger writes would hide.
+  /// Writes keep their size if under 256 KiB is in flight, since round trips may then limit a
+  /// rank's rate, and larger writes would hide that.
   static bool mayEnlarge(uint64_t write_bytes, uint32_t in_flight) {
     return write_bytes * in_flight >= 256 << 10;
   }

@@ -167,7 +167,7 @@ const program::NodeGroups& JobStep::nodesOf(int64_t communicator) {
   return node_groups_.emplace(communicator, nodes).first->second;
 }
 
-/// The node's other ranks are taken to work on buffers of the same size.
+/// The node's other ranks are assumed to work on buffers of the same size.
 Time JobStep::useMemory(uint32_t rank, double traffic, double footprint) {
   const uint32_t node = job_.placement[rank];
   return memory_.serve(node, traffic, footprint * node_ranks_[rank], now());
@@ -247,8 +247,7 @@ void JobStep::finishCpuKernel(Event event, Time end, Time stalled, Time added) {
   History& history = event.message->history;
   event.completion.stalled = stalled;
   attribution_.kernel(history, end, stalled, event.completion.context);
-  // A finding words a context with no file as the call that ends some compute, so it gets the
-  // caller.
+  // The caller's context has the source line, by which a finding places the slowdown.
   const uint32_t context = event.completion.context;
   const bool has_caller = context < job_.frames.size() && job_.frames[context].parent >= 0;
   rankOf(event.rank)

@@ -30,18 +30,18 @@ class JobStep final : private Transport {
   void start();
   /// Takes a message for this job from a NIC, a processor, a GPU or a part of the storage.
   void receive(Port port, Message& message);
-  /// The tag of each of its wake-ups has the job's id above `event`.
+  /// `event` is the lower half of the wake-up's tag. The upper half is the job's id.
   void wake(uint32_t event);
   /// Stops the ranks and their pending events.
   void stop();
 
-  /// The waits of a job that was killed are no deadlock.
+  /// Ranks that still wait are reported as a deadlock, unless `cause` says that they were killed.
   void report(Results& results, jobs::Release::Cause cause) const;
   std::string unreceivedWarning() const;
   void serialize(Archive& archive);
 
  private:
-  /// A wake-up with this bit is that of a rank, and has its place in `ranks_` below the bit.
+  /// A tag with this bit wakes a rank, whose place in `ranks_` is in the lower bits.
   static constexpr uint32_t kAlarmTag = FileClient::kOwnTag / 2;
 
   /// A pending event of a rank.
@@ -60,7 +60,7 @@ class JobStep final : private Transport {
     Kind kind = Kind::None;
     uint32_t rank = 0;
     Command command{};
-    MpiMessagePtr message{};  ///< Of a completion's, only the history need be set.
+    MpiMessagePtr message{};  ///< For a completion, it only carries the history.
     bool tracked = false;
     uint32_t stripe = 0;  ///< A write goes to this I/O node.
     Completion completion{};
@@ -76,7 +76,7 @@ class JobStep final : private Transport {
     double longest = 0;
   };
 
-  // job_step_report.cc has these.
+  // job_step_report.cc gives the results.
   std::string title() const { return job_.is_only_job ? "the job" : job_.name; }
   void reportSampling(Results& results) const;
   void reportWaits(Results& results) const;
@@ -179,9 +179,10 @@ class JobStep final : private Transport {
   Time start_;
   std::optional<jobs::Slowdowns> slowdowns_;
   Memory memory_;
-  std::map<std::pair<uint32_t, uint8_t>, Connections> connections_;  ///< By rank and rail.
+  /// Each pair of a rank and a rail has its connections here.
+  std::map<std::pair<uint32_t, uint8_t>, Connections> connections_;
   Pool<Event> events_;
-  critical::Latest entered_;  ///< These ranks have entered the next checkpoint.
+  critical::Latest entered_;  ///< This is when the latest rank entered the next checkpoint.
   std::map<uint32_t, Site> sites_;
   size_t running_ = 0;
 };

@@ -48,15 +48,15 @@ class Rank {
   bool isFinished() const { return finished_; }
   bool isCutShort() const { return program_.isCutShort(); }
   bool hasUnreceived() const { return !unexpected_.empty(); }
-  /// A rank that only hands work to its streams is no part of the metrics of MPI.
+  /// It is false for a rank that only hands work to its streams. MPI's metrics leave that out.
   bool usesMpi() const { return !streams_ || totals_.messages > 0 || !order_.isUnused(); }
 
-  /// If the job `restarts`, only its last attempt will tell of the rank's end.
+  /// If the job `restarts`, the results leave out how the rank ended, which a later attempt adds.
   void report(Results& results, bool restarts) const;
   const RankPath& path() const { return path_; }
-  /// It is for a rank that is in a call on a file.
+  /// The rank must be in a call on a file.
   FileCalls& fileCalls() { return files_->calls; }
-  /// It is for a rank that is not finished.
+  /// Says whom the rank waits for, and in which call. The rank must not be finished.
   Results::Wait explainWait() const;
 
   void serialize(Archive& archive);
@@ -76,7 +76,8 @@ class Rank {
     bool is_ordered = true;
     uint8_t stripes_received = 0;
   };
-  /// Its messages count toward the request `-1 - handle`.
+  /// A collective that is running. Its messages count toward the request `-1 - handle`, where
+  /// `handle` is its place in `collectives_`.
   struct Collective {
     Operation operation;
     int64_t request = 0;
@@ -86,7 +87,7 @@ class Rank {
     uint64_t reduced_bytes = 0;
     uint64_t copied_bytes = 0;
     History round_start{};
-    // These two are found again after a restart.
+    // SST's checkpoints leave out these two, since they can be computed again.
     std::vector<program::Stage> stages{};
     uint64_t buffer = 0;
 
@@ -171,14 +172,14 @@ class Rank {
   void sendData(const Transfer& transfer, MpiMessagePtr cts);
   void takeData(const Header& header, History& history);
   void matchInOrder(MpiMessagePtr message);
-  /// The library is to work on a message for that request.
+  /// Moves a message's history on to the moment at which the library starts work on it.
   void enterLibrary(History& history, int64_t request);
   void issue(MpiMessagePtr message, const Transfer& transfer, uint64_t bytes, bool completes);
   /// The history of the call that is being made for a request, or of its collective's round.
   const History& callOf(int64_t request);
   /// Were a message eager, the rank would have to copy it. Returns how long that would take.
   int64_t copyIfEager(const Transfer& transfer, uint64_t bytes, History& message);
-  /// A rendezvous has completed for its sender.
+  /// A rendezvous has completed for its sender. Notes that an eager send would have ended sooner.
   void releaseIfEager(History& history, int64_t request, uint32_t context, uint64_t bytes,
                       Transport::Path path);
   Transport::Path pathTo(const Envelope& envelope) const;
@@ -214,12 +215,13 @@ class Rank {
   /// Any request that is not here is null.
   NumberMap<int64_t, Request> requests_;
   std::map<int64_t, Membership> memberships_;
-  // Most ranks never have these two.
+  // These two are made on first use, since most ranks never need them.
   std::unique_ptr<Streams> streams_;
   std::unique_ptr<Files> files_;
   Pool<Collective> collectives_;
   LeanQueue<uint32_t> finished_rounds_;
-  /// Only the keys matter: the communicators and arguments of its neighbourhood collectives.
+  /// The keys are the communicators and arguments of the rank's neighbourhood collectives so far.
+  /// The values are unused.
   std::map<std::pair<int64_t, std::vector<int64_t>>, bool> descriptors_;
 
   LeanQueue<Transfer> posted_;
@@ -231,7 +233,7 @@ class Rank {
 
   struct Restart {
     uint64_t checkpoints = 0;
-    uint64_t imbalance = 0;  ///< It is as in `jobs::Saved`.
+    uint64_t imbalance = 0;  ///< It sums to 0 over the ranks if no message is under way.
     bool is_due = false;
     bool is_saving = false;
     bool had_receives = false;  ///< Some were posted when the rank entered its checkpoint.

@@ -22,7 +22,7 @@ class RankPath {
   History thread;
   std::unique_ptr<RankTimeline> timeline;  ///< Only the ranks that a picture shows have one.
 
-  /// The path, which may have come as a message, goes on at this rank.
+  /// Notes that the path is now at this rank, to which a message may have brought it.
   void reach(History& history) const {
     if (history.stay.rank != rank_) {
       history.earlier.add(history.stay);
@@ -36,9 +36,9 @@ class RankPath {
   /// Moves the history on by `duration`. What that exceeds `if_balanced` by is imbalance.
   void compute(History& history, uint32_t context, Time duration, Time if_balanced);
 
-  /// The library had been idle until now.
+  /// The library was idle until now, and begins a new stretch of work.
   void startWork(Time now) { library_ = {now}; }
-  /// The cure would save this much of the library's latest work. It is `Memory` or `Latency`.
+  /// The cure, which is `Memory` or `Latency`, would save this much of the library's latest work.
   void noteCurable(critical::Cause cure, Time ticks) {
     (cure == critical::Memory ? library_.in_memory : library_.in_latency) += ticks;
   }
@@ -46,7 +46,7 @@ class RankPath {
   void queueForLibrary(History& history, Time free) const;
   /// The history waits until `end` for the library, which is busy until `free`.
   void awaitLibrary(History& history, Time end, Time free) const;
-  /// The library's work so far ends with that history's.
+  /// Moves the history on to `free`, where the library ends its work. Later work queues behind it.
   void leaveLibrary(History& history, Time free) {
     awaitLibrary(history, free, free);
     library_.gain = history.gain;
@@ -56,7 +56,8 @@ class RankPath {
   /// A message takes its turn after the rank's earlier ones, under each cure as it does now. It
   /// takes at least `service` of the NIC. Returns how long it waits for its turn.
   Time queueForNic(History& history, Time service);
-  /// Data from one source comes no faster under a cure than its bottleneck then lets it.
+  /// Limits the gains of data that follows other data from its source, since under each cure the
+  /// two would still cross their bottleneck one after the other.
   void receiveInTurn(History& data, uint32_t source, const endpoint::Transit& transit,
                      bool could_be_eager);
 
@@ -101,7 +102,7 @@ class RankPath {
     Time gain_time = 0;
     std::array<int64_t, critical::kCures> gain{};
   } library_;
-  /// Something ends at `time`, and under each cure at `cured`.
+  /// The rank's latest message leaves or arrives at `time`, and under each cure at `cured`.
   struct End {
     Time time = 0;
     std::array<int64_t, critical::kCures> cured{};

@@ -12,9 +12,9 @@ namespace orrery::node {
 
 /// An MPI request, with the moments that it has waited for: its call, and the things that are done.
 ///
-/// A job may have millions open, and a history is large. But a waiter takes over no path from a
-/// moment that it has passed, such as the call. Of such a moment, a request keeps only the time
-/// under each cure.
+/// A job may have millions of open requests, and a history is large. A rank that waits never takes
+/// over the path of a moment in its own past, such as the call. So for such a moment, a request
+/// keeps only the time at which it would come under each cure.
 class Request {
  public:
   using History = critical::History;
@@ -25,9 +25,9 @@ class Request {
     if (history_) return history_->join(thread);
     keepCuredTimes(thread);
   }
-  /// Once it is complete, a call that has waited for nothing can hold nobody back.
+  /// Drops the times of the call, which delay nobody once the request is complete.
   void forgetCall() { cured_.reset(); }
-  /// It is complete, and nobody will wait for it before `time`.
+  /// Drops the path of a complete request, if nobody will wait for it before `time`.
   void forgetPathUntil(Time time) {
     if (!history_ || history_->time > time) return;
     keepCuredTimes(*history_);
@@ -41,7 +41,7 @@ class Request {
     forgetCall();
   }
 
-  /// The waiter, which has passed any moment whose path is not kept, waits for the request too.
+  /// Makes `waiter` wait for the request. If the path was dropped, `waiter` must be no earlier.
   void passTo(History& waiter) const {
     if (history_) return waiter.join(*history_);
     holdBack(waiter);
@@ -50,7 +50,7 @@ class Request {
   /// It is null while no path is kept.
   const History* history() const { return history_.get(); }
 
-  // These two are for a request that is pending.
+  // These two may be called only while the request is pending.
   int64_t curedTime(critical::Cause cure) const {
     return history_ ? history_->curedTime(cure) : (*cured_)[cure];
   }
@@ -67,7 +67,7 @@ class Request {
  private:
   using CuredTimes = std::array<int64_t, critical::kCures>;
 
-  /// It lives where messages do, since it comes and goes as often.
+  /// A value that reuses the memory blocks of messages, since it is made and freed as often.
   template <class Value>
   struct Recycled : Value {
     Recycled() = default;
@@ -83,7 +83,7 @@ class Request {
       (*cured_)[cure] = moment.curedTime(static_cast<critical::Cause>(cure));
   }
 
-  /// Under no cure does the moment come before the one whose times are kept.
+  /// Limits the history's gains, so that no cure moves it before the times that are kept.
   void holdBack(History& history) const {
     for (size_t cure = 0; cured_ && cure < critical::kCures; ++cure) {
       history.gain[cure] =

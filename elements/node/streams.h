@@ -23,8 +23,8 @@ class Streams {
   struct Task {
     program::Operation operation;
     uint32_t ticket = 0;          ///< It comes from `Transport::prepare`.
-    critical::History history{};  ///< It is that of its call, and once it runs that of its start.
-    /// For some streams, how many of their operations must have ended first.
+    critical::History history{};  ///< It leads to the call, and once the task runs to its start.
+    /// These operations must end before the task starts.
     std::vector<Mark> after{};
 
     void serialize(Archive& archive) { archive(operation, ticket, history, after); }
@@ -84,12 +84,12 @@ class Streams {
   }
 
   const critical::History& lastEnd(int64_t stream) const { return streams_.at(stream).last_end; }
-  /// The history waits for all that has ended.
+  /// Makes the history wait for the last operation that has ended on each stream.
   void await(critical::History& history) const {
     for (const auto& [number, stream] : streams_) history.join(stream.last_end);
   }
 
-  /// One of the running tasks, or null.
+  /// Returns one of the running tasks, or null if none runs.
   const Task* anyRunning() const {
     for (const auto& [number, stream] : streams_) {
       if (stream.is_running) return &stream.queue.front();

@@ -377,8 +377,17 @@ def main():
         "Same with another seed",
         "Same under the other model",
     )
+    # A program with no planted cause has no gain to compare, and nothing to outweigh.
+    unchecked = {("none", "is_outweighed"), ("none", "is_close")}
     rows = (
-        (kind, len(own), *(sum(getattr(one, check) for one in own) for check in columns))
+        (
+            kind,
+            len(own),
+            *(
+                None if (kind, check) in unchecked else sum(getattr(one, check) for one in own)
+                for check in columns
+            ),
+        )
         for kind, own in groups.items()
     )
     print(markdown_table(headings, rows))

@@ -50,6 +50,7 @@ def test_the_other_slow_ranks_or_the_idle_one_are_named(slow, words):
 def test_a_run_that_only_waits_for_latency_has_no_statement_of_the_monitor():
     run = simulate("skeleton", skeleton="all-reduce", ranks=16, size="8B", compute="1ns")
     assert run.findings[0]["kind"] == "latency"
+    assert run.findings[0]["context"] == "MPI_Allreduce in all_reduce"
     assert run.metrics["network_matters"] == 0
     assert [note for note in run.results["notes"] if "The library's part" in note]
 

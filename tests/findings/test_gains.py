@@ -78,6 +78,14 @@ def test_a_stream_waits_under_a_cure_for_what_it_comes_after():
     )
 
 
+def test_launches_that_run_beside_their_kernels_are_not_on_the_path():
+    usual, detailed = (
+        causes_of(simulate("llm_training", gpus=2, global_batch=2, **model), "path_s")
+        for model in ({}, {"node_model": "detailed"})
+    )
+    assert usual["compute"] == pytest.approx(detailed["compute"], rel=0.03)
+
+
 def test_a_slow_kernel_is_no_imbalance_of_compute():
     def main(world):
         with world.repeat(4):

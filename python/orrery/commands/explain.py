@@ -141,7 +141,9 @@ def _verdict(foreseen: float, found: float | None) -> str:
 def _cure_lines(run: Run, tried: Sequence[Row]) -> list[str]:
     runtimes = runtimes_of(run)
     if not tried:
-        return ["The run has no findings: among the cures that Orrery knows, nothing would gain 1%."]
+        return [
+            "The run has no findings: among the cures that Orrery knows, nothing would gain 1%."
+        ]
     measured = {job["name"] for job in jobs_of(stored_graph.load(run)[0]) if "alone" in job}
     rows = []
     for number, row in enumerate(tried, start=1):

@@ -115,8 +115,8 @@ class Communicator:
         """The calls of the block are stored once and made that often, so long loops are free."""
         if not 1 <= times <= _MOST or times % 1:
             raise InputError(
-                f"a block is to be repeated {times} times, but the count must be a whole number "
-                "from 1 to 2^50"
+                f"a block is to be repeated {times} times, but the count must be from 1 to 2^50, "
+                "and a whole number"
             )
         times = int(times)
         self._job.lines.append((("repeat", times), ""))
