@@ -19,9 +19,14 @@ void transmit(History& history, const Transit& transit, critical::Cause cause) {
   history.gain[critical::Interference] += static_cast<int64_t>(transit.foreign);
 }
 
-void voteForBandwidth(History& history, size_t kind, Time transmission, uint32_t context) {
-  history.votes.bottleneck.add(static_cast<uint8_t>(kind), transmission);
-  history.votes.bandwidth.add(context, transmission / 2);
+/// What a slow link adds says nothing of its kind of link, and is a finding of its own.
+Time ifMended(const Transit& transit) {
+  return transit.transmission - std::min(transit.transmission, transit.slow);
+}
+
+void voteForBandwidth(History& history, size_t kind, const Transit& transit, uint32_t context) {
+  history.votes.bottleneck.add(static_cast<uint8_t>(kind), ifMended(transit));
+  history.votes.bandwidth.add(context, transit.transmission / 2);
 }
 
 void voteForLink(History& history, const Transit& transit, uint32_t context) {
@@ -80,8 +85,8 @@ void Attribution::arrive(MpiMessage& message, Time now, const Transit& transit) 
   history.gain[critical::Latency] += static_cast<int64_t>(latency);
   note(critical::Latency, context, latency);
   history.votes.latency.add(context, latency);
-  voteForBandwidth(history, own.bottleneck, own.transmission, context);
-  tally_.bottlenecks[own.bottleneck] += Sum{own.transmission} * own.transmission;
+  voteForBandwidth(history, own.bottleneck, own, context);
+  tally_.bottlenecks[own.bottleneck] += Sum{ifMended(own)} * ifMended(own);
   note(critical::Bandwidth, context, own.transmission / 2);
   noteCulprits(own, context);
   voteForLink(history, own, context);
@@ -119,13 +124,13 @@ void Attribution::transfer(History& history, Time now, Time peer_called,
   const auto share = [&](Time ticks) { return critical::part(duration, ticks, transfer.whole()); };
   const Transit network = transfer.network.scaledTo(share(transfer.network.transmission));
   transmit(history, within(network, duration), critical::Bandwidth);
-  voteForBandwidth(history, network.bottleneck, network.transmission, context);
+  voteForBandwidth(history, network.bottleneck, network, context);
   noteCulprits(network, context);
   voteForLink(history, network, context);
   size_t kind = tally_.link_kinds.size() - 2;
   for (const Time ticks : {share(transfer.nvlink), share(transfer.pcie)}) {
     transmit(history, {ticks}, critical::Bandwidth);
-    voteForBandwidth(history, kind++, ticks, context);
+    voteForBandwidth(history, kind++, {ticks}, context);
   }
   history.lose(critical::Latency, share(transfer.latency));
   history.votes.latency.add(context, share(transfer.latency));

@@ -115,6 +115,20 @@ def test_the_nics_message_rate_is_the_nics_limit(model):
     assert (run.findings[0]["kind"], run.findings[0]["link"]) == ("bandwidth", "host")
 
 
+@pytest.mark.parametrize("model", ["packet", "flow"])
+def test_one_slow_link_does_not_make_its_kind_the_limit(model):
+    def main(world):
+        if world.rank > 0:
+            world.recv(world.rank - 1)
+        if world.rank + 1 < world.size:
+            world.send(world.rank + 1, "200KB")
+
+    network = {"host_bandwidth": "2GB/s", "routing": "min", "slow_links": "0-1", "slowdown": 20}
+    run = run_of(main, network={**network, "network_model": model})
+    places = {finding["kind"]: finding.get("link") for finding in run.findings}
+    assert (places["link"], places["bandwidth"]) == ("0-1", "host")
+
+
 def test_of_two_slow_links_the_one_on_the_critical_path_is_named():
     def main(world):
         if world.rank in (0, 2):

@@ -143,7 +143,7 @@ def test_a_comprehension_is_part_of_its_function():
         (lambda world: world.neighbor_alltoall([(-1, 8)], []), "names rank -1"),
         (lambda world: world.gather([8, 8]), "needs a size for each of its 4 ranks"),
         (lambda world: world.allreduce(-1), "size is -1"),
-        (lambda world: world.repeat(2.5).__enter__(), "must be a whole number"),
+        (lambda world: world.repeat(2.5).__enter__(), "and a whole number"),
     ],
 )
 def test_a_skeletons_mistake_is_refused_with_its_line(call, expected):
