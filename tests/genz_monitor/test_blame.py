@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from findings.programs import run_jobs
+from orrery import workload
 from orrery.genz_monitor.blame import blame_matrix
 from orrery.genz_monitor.findings import LOG_FILE, findings
+from orrery.machine import MpiJob
 from orrery.report import write_report
 from orrery.runs import records
 from support import assert_restart_changes_nothing, assert_same_on_every_engine, refusal, simulate
@@ -102,3 +105,12 @@ def test_the_report_shows_the_matrix_and_both_lines(config, open_report):
 
 def test_a_log_too_small_for_blame_is_refused():
     assert "takes 80B" in refusal("run", "ncast", "--ranks=4", "--blame=on", "--log-size=60B")
+
+
+def test_the_report_draws_only_the_jobs_that_lost_the_most():
+    program = workload.skeleton(workload.skeletons.all_to_all, 4, iterations=1)
+    jobs = [MpiJob(program, name=f"job{number}", placement="random") for number in range(14)]
+    run = run_jobs(jobs, network={"network_model": "flow"})
+    report = write_report(run).read_text()
+    assert "Of 14 jobs, these 12 lost the most time to others." in report
+    assert "all other jobs" in report

@@ -48,6 +48,8 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     page.tiles(tiles)
     for number, finding in enumerate(run.findings[:_MOST_FINDINGS], start=1):
         page.text(f"{number}. {typeset(finding['text'])}")
+    if len(run.findings) > _MOST_FINDINGS:
+        page.text(f"The run's results.json has all {len(run.findings):,} findings.")
     page.text(
         "Each gain is foreseen for its cure alone, so they do not add up. The command orrery "
         "explain tries the cures."
@@ -60,7 +62,7 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     if len(shown) < len(jobs) and not thorough:
         page.text(
             f"The critical paths below are those of the {len(shown)} jobs with the most to gain. "
-            f"orrery report --thorough draws {len(jobs)}."
+            f"With --thorough, orrery report draws those of {len(jobs)} jobs."
         )
     for job in (job for job in jobs if thorough or job in shown):
         page.heading("The critical path" + f" of {job['name']}" * (len(jobs) > 1))

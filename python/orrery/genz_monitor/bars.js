@@ -40,13 +40,14 @@ function draw() {
   });
   const step = Math.ceil(bars.length / Math.max(plot.clientWidth / 90, 1));
   const tickvals = [...bars.keys()].filter((place) => place % step == 0);
-  const ticktext = tickvals.map((place) => bars[place].start.toPrecision(4));
+  const [unit, scale] = bars.at(-1).start < 1 ? ["µs", 1e3] : ["ms", 1];
+  const ticktext = tickvals.map((place) => String(+(scale * bars[place].start).toPrecision(4)));
   Plotly.react(plot, traces, {
     barmode: "overlay", height: 420, margin: { l: 60, r: 20, t: 30, b: 50 },
     uniformtext: { mode: "hide", minsize: 9 },
     legend: { orientation: "h", y: 1.02, yanchor: "bottom" },
     xaxis: {
-      title: { text: "issued at, ms" }, tickvals, ticktext, automargin: true,
+      title: { text: `issued at, ${unit}` }, tickvals, ticktext, automargin: true,
       range: [-0.5, Math.max(bars.length, 4) - 0.5],
     },
     yaxis: { title: { text: "time, µs" }, automargin: true },

@@ -8,8 +8,14 @@ from typing import Any
 from orrery.batch.results import job_rows
 from orrery.report.page import Page, label
 from orrery.runs import Run, records
+from orrery.units import readable_time
 
 _MOST_LINES = 12
+_MOST_JOBS = 12
+_OTHER_JOBS = "all other jobs"
+
+#: It has the seconds lost, by the delayed job, its call, the job ahead, and that job's call.
+_Delays = dict[tuple[str, ...], float]
 
 
 def blame_matrix(run: Run) -> dict[str, dict[str, float]]:
@@ -17,20 +23,41 @@ def blame_matrix(run: Run) -> dict[str, dict[str, float]]:
 
     Every job has a row and a column. Traffic of no job stands as "other traffic".
     """
-    jobs = [" ".join(job["name"].split()) for job in job_rows(run)]
-    matrix = {victim: dict.fromkeys(jobs, 0.0) for victim in jobs}
-    for (victim, _, aggressor, _), seconds in _by_line(run).items():
-        matrix[victim][aggressor] = matrix[victim].get(aggressor, 0) + seconds
+    jobs = _job_names(run)
+    return _matrix(_by_line(run), jobs, jobs)
+
+
+def _job_names(run: Run) -> list[str]:
+    return [" ".join(job["name"].split()) for job in job_rows(run)]
+
+
+def _matrix(delays: _Delays, jobs: list[str], shown: list[str]) -> dict[str, dict[str, float]]:
+    """The jobs that are not ``shown`` have no row, and share one column."""
+    hidden = set(jobs) - set(shown)
+    matrix = {victim: dict.fromkeys(shown, 0.0) for victim in shown}
+    for (victim, _, aggressor, _), seconds in delays.items():
+        if victim in matrix:
+            column = _OTHER_JOBS if aggressor in hidden else aggressor
+            matrix[victim][column] = matrix[victim].get(column, 0) + seconds
     return matrix
 
 
-def _by_line(run: Run) -> dict[tuple[str, ...], float]:
-    sums: dict[tuple[str, ...], float] = collections.defaultdict(float)
+def _most_delayed(delays: _Delays, jobs: list[str]) -> list[str]:
+    """Return the jobs that lost the most to others, in their own order."""
+    lost: dict[str, float] = collections.defaultdict(float)
+    for (victim, _, aggressor, _), seconds in delays.items():
+        lost[victim] += seconds * (victim != aggressor)
+    worst = set(sorted(jobs, key=lambda job: -lost[job])[:_MOST_JOBS])
+    return [job for job in jobs if job in worst]
+
+
+def _by_line(run: Run) -> _Delays:
+    sums: _Delays = collections.defaultdict(float)
     for row in records(run.tables.get("blame", {})):
         key = (row["victim"], row["victim_site"], row["aggressor"], row["aggressor_site"])
         sums[key] += row["delay_s"]
     if "flow_blame" in run.tables:
-        jobs = [" ".join(job["name"].split()) for job in job_rows(run)]
+        jobs = _job_names(run)
         sites = {row["context"]: row["site"] for row in records(run.tables.get("mpi_calls", {}))}
 
         def named(row: dict[str, Any], side: str) -> tuple[str, str]:
@@ -66,21 +93,22 @@ def _cells(
         "y": [label(name) for name in matrix],
         "z": grid(lambda job, seconds: seconds / totals[job], None),
         "text": grid(lambda job, seconds: f"{seconds / totals[job]:.1%}", ""),
-        "customdata": grid(lambda _, seconds: seconds * 1e6, None),
+        "customdata": grid(lambda _, seconds: readable_time(seconds), None),
         "colorscale": [[0, "#dfe3e8"], [1, "#dfe3e8"]] if own else [[0, "#fff8f5"], [1, "#b3261e"]],
         "showscale": False,
         "hoverongaps": False,
         "xgap": 2,
         "ygap": 2,
         "texttemplate": "%{text}",
-        "hovertemplate": "%{y} waited %{customdata:.4g} µs behind %{x}<extra></extra>",
+        "hovertemplate": "%{y} waited %{customdata} behind %{x}<extra></extra>",
     }
 
 
 def add_blame(page: Page, run: Run) -> None:
     if not has_blame(run) or not job_rows(run):
         return
-    matrix = blame_matrix(run)
+    delays, jobs = _by_line(run), _job_names(run)
+    matrix = _matrix(delays, jobs, _most_delayed(delays, jobs))
     totals = {victim: sum(row.values()) or 1 for victim, row in matrix.items()}
     aggressors = list(dict.fromkeys(name for row in matrix.values() for name in row))
     page.heading("Who delayed whom")
@@ -91,6 +119,8 @@ def add_blame(page: Page, run: Run) -> None:
         else "Each row divides the time that one job's messages lost on full links among the jobs "
         "that filled them. On the grey diagonal a job is in its own way."
     )
+    if len(matrix) < len(jobs):
+        page.text(f"Of {len(jobs):,} jobs, these {len(matrix)} lost the most time to others.")
     traces = [_cells(matrix, aggressors, totals, own) for own in (False, True)]
     axis = {"type": "category", "showgrid": False, "automargin": True}
     page.figure(
@@ -103,15 +133,15 @@ def add_blame(page: Page, run: Run) -> None:
     )
     lines = [
         (key, time, time / totals[key[0]])
-        for key, time in _by_line(run).items()
-        if key[0] != key[2]
+        for key, time in delays.items()
+        if key[0] != key[2] and key[0] in matrix
     ]
     lines.sort(key=lambda line: -line[2])
     if lines:
         page.table(
-            ("Job", "Call", "Waited behind", "Call", "µs", "Of its waiting, %"),
+            ("Job", "Call", "Waited behind", "Call", "Time", "Of its waiting, %"),
             [
-                (*names, time * 1e6, round(100 * share, 1))
+                (*names, readable_time(time), round(100 * share, 1))
                 for names, time, share in lines[:_MOST_LINES]
             ],
         )
