@@ -224,6 +224,11 @@ void Rank::served(const Completion& completion, History& history) {
   (completion.activity == TimeSplit::Io ? totals_.checkpoint_waits : totals_.memory_stalls) +=
       completion.stalled;
   totals_.within_kernels += completion.communicated;
+  // While the thread waits, its timeline shows the operations of its streams.
+  if (path_.timeline && completion.request > kStreamRequests && (in_call_ || at_end_)) {
+    split_.advance(transport_.now());
+    path_.timeline->add(completion.context, false, transport_.now(), split_);
+  }
   if (completion.could_be_eager)
     releaseIfEager(history, completion.request, completion.context, 0, Transport::Path::Network);
   // Where I/O costs nothing, a rank waits for none of the others.

@@ -227,6 +227,19 @@ def test_the_pictures_do_not_grow_with_the_trace():
         assert 128 <= stays <= 640
 
 
+def test_the_timeline_of_a_waiting_rank_shows_its_streams():
+    def main(world):
+        with world.stream(1):
+            world.gpu_kernel(1e10, 0)
+            world.allreduce("64MB")
+
+    run = run_jobs([MpiJob(workload.skeleton(main, 2), ranks_per_node=2)], preset="dgx1")
+    spans = [span for span in records(run.tables["timeline"]) if span["rank"] == 0]
+    kernel, transfer = (span for span in spans if span["end_s"] - span["start_s"] > 1e-4)
+    assert kernel["compute_s"] == pytest.approx(kernel["end_s"] - kernel["start_s"], rel=0.05)
+    assert (transfer["compute_s"], transfer["site"].split()[0]) == (0, "MPI_Allreduce")
+
+
 def test_every_engine_finds_the_same(sst):
     options = {
         "skeleton": "mix",
