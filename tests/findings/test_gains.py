@@ -78,6 +78,14 @@ def test_a_stream_waits_under_a_cure_for_what_it_comes_after():
     )
 
 
+def test_launches_that_run_beside_their_kernels_are_not_on_the_path():
+    usual, detailed = (
+        causes_of(simulate("llm_training", gpus=2, global_batch=2, **model), "path_s")
+        for model in ({}, {"node_model": "detailed"})
+    )
+    assert usual["compute"] == pytest.approx(detailed["compute"], rel=0.03)
+
+
 def test_a_slow_kernel_is_no_imbalance_of_compute():
     def main(world):
         with world.repeat(4):
@@ -105,6 +113,20 @@ def test_the_nics_message_rate_is_the_nics_limit(model):
         "skeleton", ranks=16, size="64B", compute="5us", nic_message_rate=20000, network_model=model
     )
     assert (run.findings[0]["kind"], run.findings[0]["link"]) == ("bandwidth", "host")
+
+
+@pytest.mark.parametrize("model", ["packet", "flow"])
+def test_one_slow_link_does_not_make_its_kind_the_limit(model):
+    def main(world):
+        if world.rank > 0:
+            world.recv(world.rank - 1)
+        if world.rank + 1 < world.size:
+            world.send(world.rank + 1, "200KB")
+
+    network = {"host_bandwidth": "2GB/s", "routing": "min", "slow_links": "0-1", "slowdown": 20}
+    run = run_of(main, network={**network, "network_model": model})
+    places = {finding["kind"]: finding.get("link") for finding in run.findings}
+    assert (places["link"], places["bandwidth"]) == ("0-1", "host")
 
 
 def test_of_two_slow_links_the_one_on_the_critical_path_is_named():

@@ -40,13 +40,13 @@ Outcomes = dict[Experiment, Outcome]
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery explain", description=__doc__)
-    parser.add_argument("run", metavar="RUN", help="A run directory.")
+    parser.add_argument("run", metavar="RUN", help="The findings of this run directory are tried.")
     parser.add_argument(
         "--jobs",
         type=int,
         default=usable_cores(),
         metavar="N",
-        help="This many runs go at a time. Default: one for each core.",
+        help="This many simulations run at a time. Default: one for each core.",
     )
     parser.add_argument(
         "--findings",
@@ -61,7 +61,10 @@ def main(arguments: Sequence[str]) -> None:
         help="Only the cures are tried, which takes fewer runs.",
     )
     parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="The figures also go to this file."
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="The gains and run times are also stored in this JSON file.",
     )
     options = parser.parse(arguments)
     for name in ("jobs", "findings"):
@@ -138,7 +141,9 @@ def _verdict(foreseen: float, found: float | None) -> str:
 def _cure_lines(run: Run, tried: Sequence[Row]) -> list[str]:
     runtimes = runtimes_of(run)
     if not tried:
-        return ["The run has no findings: nothing would gain 1% of its run time."]
+        return [
+            "The run has no findings: among the cures that Orrery knows, nothing would gain 1%."
+        ]
     measured = {job["name"] for job in jobs_of(stored_graph.load(run)[0]) if "alone" in job}
     rows = []
     for number, row in enumerate(tried, start=1):
@@ -199,7 +204,7 @@ def _sensitivity_lines(run: Run, sensitivity: Sequence[Row]) -> list[str]:
 
 
 def _noise(runtimes: dict[str, float], sensitivity: Sequence[Row]) -> float:
-    """The largest change of a run time in the wrong direction, if it is above a hundredth."""
+    """Return the largest change of a run time in the wrong direction, or 0 if it is below 1%."""
     changes = [0.0]
     for row in sensitivity:
         figure, factor = SENSITIVITY[row["change"]]
