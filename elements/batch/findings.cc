@@ -19,8 +19,10 @@ using critical::Profile;
 constexpr size_t kFindingsInHeadline = 3;
 /// The network matters to a job if a cure of its waiting would gain this share of the job's time.
 constexpr double kLargeGain = 0.05;
-/// The headline says so if the libraries' own work, which has no cure, is this share of the path.
-constexpr double kLargeLibraryPart = 0.1;
+/// The headline points out a loss that has no cure if it is this share of the run time.
+constexpr double kLargeLoss = 0.1;
+/// The note of such a loss stands indented below the critical path.
+constexpr std::string_view kIndent = "  ";
 /// The headline leaves out a smaller part of the critical path.
 constexpr double kLeastPart = 0.005;
 
@@ -51,7 +53,8 @@ std::array<int64_t, kCauses> partsOf(const History& end) {
   return parts;
 }
 
-/// A wait whose cause was guessed gains no more from balance than the slowest rank would.
+/// A wait for a peer's GPU has counted as compute, and its cause was guessed. It gains no more from
+/// balance than the slowest rank would, and what it gains is imbalance.
 History endOf(const Profile& profile) {
   History end = profile.end.history.value_or(History());
   if (!profile.tally.has_guesses) return end;
@@ -59,12 +62,43 @@ History endOf(const Profile& profile) {
   for (const auto& [rank, excess] : profile.excesses) most = std::max(most, excess.gross);
   end.gain[critical::Imbalance] =
       std::min(end.gain[critical::Imbalance], static_cast<int64_t>(most));
+  const int64_t hidden = std::clamp<int64_t>(
+      end.gain[critical::Imbalance] - static_cast<int64_t>(end.spent[critical::Imbalance]), 0,
+      static_cast<int64_t>(end.spent[critical::Compute]));
+  end.spent[critical::Compute] -= hidden;
+  end.spent[critical::Imbalance] += hidden;
   return end;
 }
 
 double sumOf(const std::map<uint32_t, double>& blame) {
   return std::accumulate(blame.begin(), blame.end(), 0.0,
                          [](double sum, const auto& item) { return sum + item.second; });
+}
+
+/// Returns a note if the path has far more compute than a mean rank, even if that were balanced.
+/// The ranks of the timeline stand for all.
+std::optional<std::string> noteOfTurns(const jobs::Job& job, const Profile& profile,
+                                       const History& end) {
+  if (profile.timelines.empty()) return std::nullopt;
+  const auto runtime = static_cast<double>(end.time - profile.start);
+  const std::array<int64_t, kCauses> parts = partsOf(end);
+  const int64_t stalls = job.kernels.empty() ? 0 : parts[critical::Memory];
+  const double on_path = static_cast<double>(parts[critical::Compute] + stalls) / runtime;
+  std::map<uint32_t, double> shares;
+  for (const auto& [rank, spans] : profile.timelines) {
+    double& share = shares[rank];
+    for (const critical::Span& span : spans) share += static_cast<double>(span.compute) / runtime;
+  }
+  const double mean = sumOf(shares) / static_cast<double>(shares.size());
+  if (on_path - mean < kLargeLoss) return std::nullopt;
+  const auto& [rank, most] =
+      *std::max_element(shares.begin(), shares.end(),
+                        [](const auto& a, const auto& b) { return a.second < b.second; });
+  const bool has_slow_kernels = !job.kernels.empty() && most - mean >= (on_path - mean) / 2;
+  return concat(kIndent, "A mean rank computes for only ", percentText(mean), " of the time. ",
+                has_slow_kernels ? concat("The kernels of rank ", rank, " take the longest")
+                                 : "The ranks compute in turn, as in a pipeline",
+                ", for which no cure is tried.");
 }
 
 }  // namespace
@@ -96,6 +130,9 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
   for (size_t cure = 0; cure < kCures; ++cure) gains[cure] = seconds(end.gain[cure]);
   gains[critical::Interference] = sumOf(blame);
   addPath(results, job, end, gains, runtime);
+  if (const auto note = noteOfTurns(job, profile, end);
+      note && analysed_ <= Results::kMostRowsAsMetrics)
+    results.note(*note);
   addTimeline(results, job, profile);
   addBlame(results, job, blame);
   const auto worst = std::max_element(
@@ -180,9 +217,10 @@ void Findings::addPath(Results& results, const jobs::Job& job, const History& en
   if (texts.empty() || analysed_ > Results::kMostRowsAsMetrics) return;
   results.note("Critical path" + (analysed_ == 1 ? "" : " of " + job.name) + ": " +
                join(texts, ", "));
-  if (seconds(parts[critical::Library]) >= kLargeLibraryPart * runtime)
-    results.note(
-        "  The library's part is its overheads and reductions, for which no cure is tried.");
+  if (seconds(parts[critical::Library]) >= kLargeLoss * runtime)
+    results.note(concat(kIndent,
+                        "The library's part is its overheads, reductions and launches of kernels, "
+                        "for which no cure is tried."));
 }
 
 void Findings::addTimeline(Results& results, const jobs::Job& job, const Profile& profile) const {
@@ -219,9 +257,16 @@ void Findings::report(Results& results) const {
   Results all;
   for (const auto& [id, own] : concluded_) all.merge(own);
   const std::vector<Results::Finding> findings = all.findings();
-  if (all.tables().count("causes") != 0)
-    all.note(findings.empty() ? "Findings: none. Nothing would gain 1% of the run time."
-                              : "Findings:");
+  const bool has_losses =
+      std::any_of(all.notes().begin(), all.notes().end(),
+                  [](const std::string& note) { return note.rfind(kIndent, 0) == 0; });
+  if (!findings.empty()) {
+    all.note("Findings:");
+  } else if (all.tables().count("causes") != 0) {
+    all.note(has_losses
+                 ? "Findings: none. Among the cures that Orrery knows, nothing would gain 1%."
+                 : "Findings: none. Nothing would gain 1% of the run time.");
+  }
   for (size_t place = 0; place < std::min(findings.size(), kFindingsInHeadline); ++place)
     all.note(concat("  ", place + 1, ". ", findings[place].text));
   if (findings.size() > kFindingsInHeadline)

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iomanip>
 #include <numeric>
+#include <tuple>
 
 #include "core/text.h"
 
@@ -34,18 +35,38 @@ auto heaviest(const Map& items, const Weight& weight) {
   });
 }
 
+/// A rank is slow all the time if its excess explains over half of the gain.
+bool isSteady(int64_t excess, const critical::History& end) {
+  return excess > end.gain[critical::Imbalance] / 2;
+}
+
+using Excesses = std::map<uint32_t, critical::Excess>;
+
+/// The rank with the largest excess may be one that nobody waits for. That shows when the path has
+/// clearly voted for another rank, or has less imbalance than that rank alone.
+Excesses::const_iterator slowestOnPath(const Excesses& excesses, const critical::History& end) {
+  const auto slowest = heaviest(excesses, [](const critical::Excess& own) { return own.net; });
+  const auto voted = excesses.find(end.votes.slowest_rank.leader);
+  if (voted == excesses.end() || !isSteady(voted->second.net, end)) return slowest;
+  const double nearly_most = kAlike * static_cast<double>(slowest->second.net);
+  const auto net = static_cast<double>(voted->second.net);
+  if (net >= nearly_most) return slowest;
+  if (isSteady(static_cast<int64_t>(end.votes.slowest_rank.lead), end)) return voted;
+  const auto on_path = static_cast<int64_t>(end.spent[critical::Imbalance]);
+  if (static_cast<double>(on_path) >= nearly_most) return slowest;
+  // The path has passed among ranks that are equally slow, so the seed has decided the vote.
+  return std::find_if(excesses.begin(), excesses.end(), [&](const auto& item) {
+    const auto own = static_cast<double>(item.second.net);
+    return std::min(own, net) >= kAlike * std::max(own, net);
+  });
+}
+
 void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Profile& profile,
                      const critical::History& end) {
   const auto& excesses = profile.excesses;
   if (excesses.empty()) return;
-  auto slowest = heaviest(excesses, [](const critical::Excess& excess) { return excess.net; });
-  const auto is_steady = [&](int64_t net) { return net > end.gain[critical::Imbalance] / 2; };
-  // The slowest rank may be one that nobody waits for.
-  if (const auto voted = excesses.find(end.votes.slowest_rank.leader);
-      voted != excesses.end() && is_steady(voted->second.net) &&
-      is_steady(static_cast<int64_t>(end.votes.slowest_rank.lead)) &&
-      static_cast<double>(voted->second.net) < kAlike * static_cast<double>(slowest->second.net))
-    slowest = voted;
+  auto slowest = slowestOnPath(excesses, end);
+  const auto is_steady = [&](int64_t net) { return isSteady(net, end); };
   const int64_t net = slowest->second.net;
   if (!is_steady(net))
     slowest = heaviest(excesses, [](const critical::Excess& excess) { return excess.gross; });
@@ -63,8 +84,8 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
     if (other != rank && own.net > net / 2) others.push_back(concat(other));
   }
   finding.text = concat("Rank ", rank, " computes longer than a typical rank");
-  if (2 * others.size() >= excesses.size()) {
-    const auto idlest = heaviest(excesses, [](const critical::Excess& own) { return -own.net; });
+  const auto idlest = heaviest(excesses, [](const critical::Excess& own) { return -own.net; });
+  if (2 * others.size() >= excesses.size() && idlest->second.net <= net / 2) {
     finding.text = concat(
         "Rank ", idlest->first,
         " has too little to do, so most ranks compute longer than they need to, such as rank ",
@@ -180,10 +201,17 @@ bool hasOnlyGpuKernels(const jobs::Job& job) {
 }  // namespace
 
 std::string timeText(double seconds) {
-  for (const auto& [unit, size] : {std::pair("s", 1.0), {"ms", 1e-3}, {"us", 1e-6}}) {
+  // Each unit has its size, and the least time that is written in it, as in `units.readable_time`.
+  for (const auto& [unit, size, least] : {std::tuple("days", 86400.0, 3 * 86400.0),
+                                          {"h", 3600.0, 3 * 3600.0},
+                                          {"min", 60.0, 1000.0},
+                                          {"s", 1.0, 1.0},
+                                          {"ms", 1e-3, 1e-3},
+                                          {"µs", 1e-6, 1e-6}}) {
+    if (seconds < 0.9995 * least) continue;
     const double value = seconds / size;
-    if (value >= 99.95) return concat(std::fixed, std::setprecision(0), value, " ", unit);
-    if (value >= 0.9995) return concat(std::setprecision(3), value, " ", unit);
+    return value >= 99.95 ? concat(std::fixed, std::setprecision(0), value, " ", unit)
+                          : concat(std::setprecision(3), value, " ", unit);
   }
   return concat(std::setprecision(3), seconds * 1e9, " ns");
 }

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Which rank a finding names, and what the headline says of losses that have no cure."""
+
+import pytest
+
+from findings.programs import causes_of, run_jobs, run_of
+from orrery import workload
+from orrery.machine import MpiJob
+
+
+def test_a_slow_rank_that_nobody_waits_for_is_not_named():
+    def main(world):
+        half = world.split(lambda rank: rank < 8)
+        with world.repeat(10):
+            if world.rank < 8:
+                world.compute("100us")
+                half.alltoall("128KB")
+            else:
+                world.compute("120us" if world.rank == 12 else "60us")
+                half.allreduce(64)
+
+    assert [one["rank"] for one in run_of(main).findings if one["kind"] == "imbalance"] == [0]
+
+
+def test_ranks_that_compute_in_turn_are_pointed_out():
+    def main(world):
+        if world.rank > 0:
+            world.recv(world.rank - 1)
+        world.compute("1ms")
+        if world.rank + 1 < world.size:
+            world.send(world.rank + 1, 8)
+
+    _, turns, findings = run_of(main, 4).results["notes"]
+    assert "only 25% of the time. The ranks compute in turn" in turns
+    assert "Among the cures that Orrery knows" in findings
+
+
+def run_on_gpus(main):
+    return run_jobs([MpiJob(workload.skeleton(main, 8), ranks_per_node=8)], preset="dgx1")
+
+
+def test_a_rank_with_longer_kernels_is_pointed_out():
+    def main(world):
+        world.gpu_kernel(2e11 if world.rank == 3 else 1e11, 0)
+        world.allreduce("64KiB")
+
+    assert "The kernels of rank 3 take the longest" in run_on_gpus(main).results["notes"][1]
+
+
+def test_the_path_shows_the_imbalance_that_a_gpu_collective_waits_for():
+    def main(world):
+        with world.repeat(3):
+            world.compute("10ms" if world.rank == 3 else "1ms")
+            world.allreduce("64KiB")
+
+    assert causes_of(run_on_gpus(main), "path_s")["imbalance"] == pytest.approx(27e-3, rel=0.02)
