@@ -1,6 +1,8 @@
 liborrery_models_la_SOURCES += \
   elements/io_scheduler/application.cc \
   elements/io_scheduler/checker.cc \
+  elements/io_scheduler/chunk_queue.cc \
+  elements/io_scheduler/chunk_queue.h \
   elements/io_scheduler/client.cc \
   elements/io_scheduler/collectives.cc \
   elements/io_scheduler/convergence.cc \
@@ -39,6 +41,8 @@ liborrery_models_la_SOURCES += \
   elements/io_scheduler/timetable.cc \
   elements/io_scheduler/timetable.h \
   elements/io_scheduler/tools.cc \
+  elements/io_scheduler/transfer_log.cc \
+  elements/io_scheduler/transfer_log.h \
   elements/io_scheduler/two_phase.cc \
   elements/io_scheduler/two_phase.h
 

@@ -68,7 +68,8 @@ class Application final : public Model, private Participant {
  private:
   enum Tag : uint8_t { Arrive, Write };
 
-  /// A factor with a mean of 1: log-normal for a periodic job, and otherwise exponential.
+  /// Returns a factor with a mean of 1, which is log-normal for a periodic job and otherwise
+  /// exponential.
   double draw(double jitter) {
     if (!periodic_) return -std::log(1 - random_.uniform());
     if (jitter == 0) return 1;
@@ -145,8 +146,8 @@ class Application final : public Model, private Participant {
   const Time until_;
   Random random_;
   const std::optional<Port> convergence_;
-  double volume_ = 0;  ///< Of the current instance.
-  /// Where its warm-up ended. It is set once the job has been told to stop.
+  double volume_ = 0;  ///< The current instance moves this much.
+  /// The job had these totals when its warm-up ended. They are set once it has been told to stop.
   std::optional<Totals> warm_;
   bool is_dismissed_ = false;  ///< It is endless, but leaves since the counted jobs have.
 };
@@ -155,34 +156,44 @@ bool isPeriodic(const Params& params) { return params.flag("periodic"); }
 
 Element describe() {
   Element described{
-      "A job that computes and then moves a volume, over and over. Given a table by a periodic "
-      "scheduler, it paces its transfers itself.",
+      "It models a job that computes and then moves a volume, over and over. Given a table by a "
+      "periodic scheduler, it paces its transfers itself.",
       {
-          Param::text("label", "", "Its name in the results. Unset, the component's."),
-          Param::quantity("compute", "s", Param::kRequired, "w: the compute of one instance.")
+          Param::text(
+              "label", "",
+              "The job has this name in the results. By default it has the component's name."),
+          Param::quantity("compute", "s", Param::kRequired,
+                          "One instance computes for this long (w).")
               .positive(),
           Param::quantity("volume", "B", Param::kRequired, "One instance moves this much.")
               .positive(),
-          Param::number("processors", Param::kRequired, "The processors that it holds.").positive(),
-          Param::quantity("start", "s", "0s", "When it arrives."),
-          Param::integer("instances", "0", "It leaves after this many. 0 sets no limit."),
-          Param::quantity("until", "s", "", "It leaves when a transfer ends after this time."),
-          Param::flag("whole_periods", "off",
-                      "Under a pattern, puts off 'until' to a whole number of periods.")
+          Param::number("processors", Param::kRequired, "The job holds this many processors.")
+              .positive(),
+          Param::quantity("start", "s", "0s", "The job arrives at this time."),
+          Param::integer(
+              "instances", "0",
+              "The job leaves after this many instances. With 0 there is no such limit."),
+          Param::quantity("until", "s", "", "The job leaves when a transfer ends after this time."),
+          Param::flag(
+              "whole_periods", "off",
+              "Under a pattern, the job stays beyond 'until' for a whole number of periods.")
               .needs("until", [](const Params& params) { return params.has("until"); }),
           Param::flag("periodic", "on",
-                      "Off, its compute times and volumes are exponential with the given means, "
-                      "and it gets no table."),
+                      "With off, the job's compute times and volumes are exponential with the "
+                      "given means, and it gets no slots in a pattern."),
           Param::number("compute_jitter", "0",
-                        "The standard deviation of a compute time over its mean. It is log-normal.")
+                        "Compute times are log-normal, and their standard deviation is this share "
+                        "of their mean.")
               .atMost("10")
               .needs("a periodic job", isPeriodic),
-          Param::number("volume_jitter", "0", "The standard deviation of a volume over its mean.")
+          Param::number(
+              "volume_jitter", "0",
+              "Volumes are log-normal, and their standard deviation is this share of their mean.")
               .atMost("10")
               .needs("a periodic job", isPeriodic),
           Participant::overrun(),
-          Param::integer("stream", "0", "Which random stream it draws from."),
-          Param::flag("quiet", "off", "Adds nothing to the run's results."),
+          Param::integer("stream", "0", "The job draws from the random stream of this number."),
+          Param::flag("quiet", "off", "The job adds nothing to the run's results."),
       },
       Participant::ports(),
       Participant::statistics(),

@@ -32,14 +32,16 @@ std::vector<Param> writerParams() {
           "A job adds this share to its time between checkpoints, so as not to miss its slots."),
       Param::integer("instances", "0",
                      "A job will write this many checkpoints, or 0 if that is not known. The "
-                     "policy hybrid gives no table to a job with few."),
-      Param::flag("periodic", "on", "With off, a job gets no table."),
+                     "policy hybrid gives no slots to a job with few checkpoints."),
+      Param::flag("periodic", "on", "With off, a job gets no slots in a pattern."),
       Param::text("label", "",
-                  "A job has this name in the table io_jobs. By default it has its own."),
+                  "A job has this name in the table io_jobs. By default it has its own name."),
       Param::text("interval", "",
                   "A job leaves out a checkpoint that comes sooner than this after its last. It is "
                   "a time, or the rule young or daly with the time that its last checkpoint took."),
-      Param::quantity("mtbf", "s", "", "Those rules take a job to fail once in this time.")
+      Param::quantity(
+          "mtbf", "s", "",
+          "The rules young and daly for the interval take a job to fail once in this time.")
           .positive(),
       Participant::overrun(),
   };
@@ -299,10 +301,9 @@ class Client final : public Model {
 Element describeClient() {
   Element described{
       "It speaks to the I/O scheduler and the storage for all jobs whose ranks write checkpoints. "
-      "It announces each "
-      "checkpoint, whose data then comes through I/O nodes. A job's field io changes these "
-      "parameters for that job. "
-      "Link it to the last port application%d of both.",
+      "It announces each checkpoint, whose data then comes through I/O nodes. A job's field io "
+      "changes these parameters for that job. Link it to the last port application%d of the "
+      "scheduler and of the storage.",
       writerParams(),
       Participant::ports(),
       Participant::statistics(),

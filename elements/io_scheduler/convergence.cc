@@ -45,7 +45,7 @@ class Convergence final : public Model {
         set_(params.integer("set")),
         quiet_(params.flag("quiet")),
         ends_with_counted_(params.flag("end_with_counted")) {
-    while (context.optionalPort(concat("application", jobs_.size()))) jobs_.emplace_back();
+    jobs_.resize(context.numberedPorts("application").size());
     for (const std::string_view label : split(params.text("policies"), ",")) {
       labels_.emplace_back(label);
     }
@@ -100,8 +100,8 @@ class Convergence final : public Model {
     results.most("sys_efficiency_margin", own.efficiency.margin);
     results.most("dilation_margin", own.dilation.margin);
     if (until_ != 0) {
-      return results.note(concat(std::setprecision(2), "  95% intervals     +/- ",
-                                 own.efficiency.margin, " and +/- ", own.dilation.margin));
+      return results.note(concat(std::setprecision(2), "  95% intervals     ± ",
+                                 own.efficiency.margin, " and ± ", own.dilation.margin));
     }
     results.most("io_warm_up_s", clock_.seconds(state_.start + state_.warm_up * state_.batch));
     results.most("io_duration_s", clock_.seconds(state_.start + kBatches * state_.batch));
@@ -114,11 +114,11 @@ class Convergence final : public Model {
     bool has_spoken = false;
     bool endless = false;
     double processors = 0;
-    std::vector<Totals> samples;  ///< At the borders of the batches.
+    std::vector<Totals> samples;  ///< They are taken at the borders of the batches.
     void serialize(Archive& archive) { archive(has_spoken, endless, processors, samples); }
   };
 
-  /// Of the endless jobs under one policy.
+  /// The endless jobs achieve these under one policy.
   struct Figures {
     Estimate efficiency;
     Estimate dilation;
@@ -273,7 +273,7 @@ class Convergence final : public Model {
     }
     if (until_ == 0) {
       return concat("The run reached its cap on length before its figures converged: ", cause,
-                    ". A --duration has no cap.");
+                    ". For a longer run, give --duration.");
     }
     return concat("The duration is too short to tell the long-run figures: ", cause,
                   ". These figures hold for this duration only; without --duration the run goes on "
@@ -284,7 +284,7 @@ class Convergence final : public Model {
   const TimeBase clock_;
   const double tolerance_;
   const Time most_;
-  const Time until_;  ///< 0 if the run finds its own length.
+  const Time until_;  ///< It is 0 if the run finds its own length.
   const Time earliest_;
   const bool finds_warm_up_;
   const int64_t set_;
@@ -299,13 +299,13 @@ class Convergence final : public Model {
 Element describe() {
   const auto is_automatic = [](const Params& params) { return !params.has("until"); };
   return {
-      "Decides by batch means when endless jobs have run for long enough, and stops their copies "
-      "under all policies at once. The batches begin when every job with a count of instances has "
-      "left.",
+      "It decides by batch means when endless jobs have run for long enough, and stops their "
+      "copies under all policies at once. The batches begin when every job with a count of "
+      "instances has left.",
       {
           Param::text("policies", "policy",
-                      "A name for each copy of the jobs, with commas between. The metrics are "
-                      "those of the first copy."),
+                      "These are the names of the copies of the jobs, with commas between. The "
+                      "metrics are those of the first copy."),
           Param::number("tolerance", "0.002",
                         "The half-width of SysEfficiency's 95% interval must be within this share "
                         "of its value, and Dilation's within five times this share.")
@@ -313,33 +313,38 @@ Element describe() {
               .atMost("1"),
           Param::quantity("least", "s", "1000s", "The batches cover at least this much time.")
               .needs("until to be unset", is_automatic),
-          Param::quantity("most", "s", "1e9s", "Their time doubles as needed, up to this cap.")
+          Param::quantity("most", "s", "1e9s",
+                          "The batches' time doubles as needed, up to this cap.")
               .needs("until to be unset", is_automatic),
-          Param::quantity(
-              "warm_up", "s", "",
-              "The time before which nothing is measured. Unset, the MSER rule finds it.")
+          Param::quantity("warm_up", "s", "",
+                          "Nothing is measured before this time. By default the MSER rule finds "
+                          "the end of the warm-up.")
               .needs("until to be unset", is_automatic),
           Param::quantity("until", "s", "",
-                          "The time at which the jobs stop by themselves. If it is set, the "
-                          "element only judges whether that was long enough.")
+                          "The jobs stop by themselves at this time. If it is set, the element "
+                          "only judges whether that was long enough.")
               .positive(),
           Param::flag("end_with_counted", "off",
-                      "Seeks no steady state. The endless jobs of each copy leave once its counted "
-                      "jobs have, and their figures are of that whole time.")
+                      "The element seeks no steady state. The endless jobs of each copy leave once "
+                      "its counted jobs have, and their figures are of that whole time.")
               .needs("until to be unset", is_automatic),
-          Param::integer("set", "0", "The number of these jobs in the table io_margins."),
-          Param::flag("quiet", "off", "Adds only the metric 'converged' and the table."),
+          Param::integer("set", "0",
+                         "The jobs are the set of this number in the table io_margins."),
+          Param::flag("quiet", "off",
+                      "The element adds only the metric 'converged' and the table io_margins."),
       },
       {{"application%d",
         "These lead to each orrery.io_application of the first copy, then of the second, and so "
         "on.",
         kConvergenceProtocol.server()}},
       {},
-      {{"converged", "", "1 if the figures of every copy are within the tolerance, and else 0."},
-       {"sys_efficiency_margin", "share", "The half-width of SysEfficiency's 95% interval."},
-       {"dilation_margin", "", "The half-width of Dilation's 95% interval."},
-       {"io_warm_up_s", "s", "The time from which endless jobs were measured."},
-       {"io_duration_s", "s", "The time at which they were told to stop."}},
+      {{"converged", "",
+        "It is 1 if the figures of every copy are within the tolerance, and otherwise 0."},
+       {"sys_efficiency_margin", "share",
+        "This is half the width of SysEfficiency's 95% interval."},
+       {"dilation_margin", "", "This is half the width of Dilation's 95% interval."},
+       {"io_warm_up_s", "s", "The endless jobs were measured from this time on."},
+       {"io_duration_s", "s", "The endless jobs were told to stop at this time."}},
       buildModel<Convergence>};
 }
 

@@ -80,7 +80,7 @@ class IoNodes final : public Model {
   }
 
  private:
-  /// A write waits here for the orrery.io_storage. It is one to the pipe, or else to a target.
+  /// A write waits here for the orrery.io_storage. It has a `visit` if it is for a target.
   struct Held {
     Port nic = 0;
     uint32_t source = 0;
@@ -206,7 +206,8 @@ class IoNodes final : public Model {
   }
 
   Context& context_;
-  const std::vector<Port> nics_;  ///< They are opened first, so each is its server's place.
+  /// They are opened first, so a port's number is its server's index.
+  const std::vector<Port> nics_;
   const std::optional<Port> storage_;
   const Port batch_;
   const uint32_t targets_;
@@ -238,7 +239,8 @@ std::vector<Param> ioNodeParams() {
 Element describeIoNodes() {
   return {
       "It models I/O nodes. With targets, they are the servers of a parallel file system, and the "
-      "first is also its metadata server. Without, each holds the checkpoints' writes until the "
+      "first is also its metadata server. Without targets, each holds the checkpoints' writes "
+      "until the "
       "orrery.io_storage has taken them.",
       ioNodeParams(),
       {{"nic%d",
@@ -259,7 +261,7 @@ Element describeIoNodes() {
         "The targets took this many locks from one node for another."},
        {"file_seek_share", "share", "The targets spent this share of their work on seeks."},
        {"file_lock_share", "share", "The targets spent this share of their work on locks."},
-       {"io_buffer_peak", "share", "The most of the burst buffer that was ever in use."}},
+       {"io_buffer_peak", "share", "At its fullest, this share of the burst buffer was in use."}},
       buildModel<IoNodes>};
 }
 

@@ -35,7 +35,7 @@ struct Outlook {
   bool periodic = true;
   bool exact = true;       ///< Every instance will be as declared.
   bool counted = false;    ///< It leaves after a number of instances.
-  uint64_t instances = 0;  ///< That number, or 0 if it is not known.
+  uint64_t instances = 0;  ///< It is that number, or 0 if the number is not known.
   Time until = TimeBase::kLatest;
 };
 
@@ -57,7 +57,7 @@ struct Admit final : MessageOf<Admit>, OfJob {
 /// The scheduler sends this empty before it makes a pattern, and gets it back filled in.
 struct Poll final : MessageOf<Poll>, OfJob {
   static constexpr std::string_view kName = "io.poll";
-  Time ready = 0;       ///< When the job expects to start its next transfer.
+  Time ready = 0;       ///< The job expects to start its next transfer then.
   bool ending = false;  ///< It has run for as long as it had to.
   void serialize(Archive& archive) override { archive(client, ready, ending); }
 };
@@ -87,10 +87,10 @@ struct Leave final : MessageOf<Leave>, OfJob {
 /// The sums over a job's completed instances.
 struct Totals {
   uint64_t instances = 0;
-  double work = 0;          ///< Seconds computed.
-  double solo_seconds = 0;  ///< How long they would have taken alone.
+  double work = 0;          ///< They computed for this many seconds.
+  double solo_seconds = 0;  ///< They would have taken this long alone.
   double bytes = 0;
-  Time time = 0;  ///< When the last of them ended.
+  Time time = 0;  ///< The last of them ended then.
 };
 
 /// From a job: it will not change the set of running jobs again. An endless job sends this when it
@@ -139,11 +139,11 @@ struct Pacing {
 /// What an online policy may know of a job.
 struct JobState {
   double processors = 0;
-  double bandwidth = 0;  ///< The most that its processors can move.
-  double work = 0;       ///< Seconds computed so far.
+  double bandwidth = 0;  ///< Its processors can move at most this many bytes a second.
+  double work = 0;       ///< It has computed for this many seconds so far.
   double solo_efficiency = 0;
   Time admitted = 0;
-  Time last_served = 0;  ///< When its last transfer ended.
+  Time last_served = 0;  ///< Its last transfer ended then.
 };
 
 /// To the storage: move a volume. An application has one transfer at a time.
@@ -204,7 +204,7 @@ struct Store final : MessageOf<Store> {
   uint64_t bytes = 0;
   uint32_t ticket = 0;
   endpoint::Transit wait;  ///< The storage fills in how long the chunk waited, and for whom.
-  Time denied = 0;         ///< The policy, and not the bandwidth, caused this much of that.
+  Time denied = 0;         ///< The policy, and not the bandwidth, caused this much of that wait.
   /// If it is set, the chunk is then only free to go on to its target, and a `Stored` follows. The
   /// number tells the job's pairs of a rank and a target apart.
   std::optional<uint64_t> stream;

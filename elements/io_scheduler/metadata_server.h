@@ -39,7 +39,8 @@ class MetadataServer {
   /// The unfinished requests are here by their ends, and their numbers.
   std::map<std::pair<Time, uint64_t>, Work> work_;
   Rivals rivals_;
-  std::map<std::pair<uint32_t, uint64_t>, files::Striping> files_;  ///< By job and file.
+  /// The key is the job and the file.
+  std::map<std::pair<uint32_t, uint64_t>, files::Striping> files_;
   uint32_t next_target_ = 0;
   uint64_t requests_ = 0;
   bool has_cut_a_count_ = false;

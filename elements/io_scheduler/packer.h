@@ -9,7 +9,7 @@
 
 namespace orrery::io {
 
-/// How a job departs from PerSched's order of insertion. The defaults do not.
+/// A bias moves a job in PerSched's order of insertion. The default one leaves it in place.
 struct Bias {
   /// It is served as if it had done this many seconds less.
   double lead = 0;
@@ -19,10 +19,10 @@ struct Bias {
   double shift = 0;
 };
 
-/// All that decides a pattern, and what came of it.
+/// The period and the biases decide a pattern. The counts and the score are what came of them.
 struct Packing {
   double period = 0;
-  std::vector<Bias> biases;  ///< For each job, or empty.
+  std::vector<Bias> biases;  ///< There is one for each job, or none at all.
   std::vector<uint64_t> counts;
   Score score;
 
@@ -45,7 +45,7 @@ class Packer {
   /// Each job's solo cycle.
   const std::vector<double>& cycles() const { return cycles_; }
   double longestCycle() const { return *std::max_element(cycles_.begin(), cycles_.end()); }
-  /// The instances that a second could hold at most.
+  /// Returns how many instances a second could hold at most.
   double instanceRate() const { return instance_rate_; }
   uint64_t effort() const { return timeline_.steps(); }
 
@@ -57,7 +57,7 @@ class Packer {
  private:
   struct Chain {
     Timeline::Place end;
-    double deadline = 0;  ///< When the compute of the first instance must begin again.
+    double deadline = 0;  ///< The first instance must begin to compute again by then.
   };
 
   bool insert(size_t k, Packing& packing, Table* table);

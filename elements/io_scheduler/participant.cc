@@ -13,8 +13,8 @@ constexpr Time kLeastCycle = 1000;
 
 Param Participant::overrun() {
   return Param::choice("overrun", {"spill", "wait"}, "spill",
-                       "A transfer that misses its slots spills into bandwidth that no slot is "
-                       "using, or waits for the job's next slots.");
+                       "With spill, a transfer that misses its slots takes bandwidth that no slot "
+                       "is using. With wait, it waits for the job's next slots.");
 }
 
 std::vector<PortInfo> Participant::ports() {
@@ -29,10 +29,12 @@ std::vector<MeasureInfo> Participant::statistics() {
 
 std::vector<MeasureInfo> Participant::metrics() {
   return {
-      {"io_instances", "instances", "Completed by all jobs."},
-      {"io_paced_instances", "instances", "Those that were completed under a table."},
-      {"io_late_instances", "instances", "Those whose compute ended after their first slot began."},
-      {"io_jobs_too_fast", "jobs", "Jobs that ran faster than alone. The run fails if any did."}};
+      {"io_instances", "instances", "All jobs together completed this many instances."},
+      {"io_paced_instances", "instances", "This many instances were completed under a pattern."},
+      {"io_late_instances", "instances",
+       "In this many instances, the compute ended after the first slot had begun."},
+      {"io_jobs_too_fast", "jobs",
+       "This many jobs ran faster than they could alone. The run fails if any did."}};
 }
 
 Participant::Participant(const Links& links, uint32_t client, std::string label,
@@ -144,8 +146,8 @@ void Participant::repace(bool unpaced) {
   context_.send(storage_, std::move(repace), 0);
 }
 
-// Clean-up: a transfer from the old pattern ends in the new one's slots and whatever is left over.
-// Start-up: the next one waits for a whole turn.
+/// A transfer from the old pattern ends in the new one's slots and in any spare bandwidth.
+/// The job's next transfer waits for a whole turn.
 void Participant::onAssign(const Assign& assigned) {
   countOffered(context_.now());
   timetable_.reset();

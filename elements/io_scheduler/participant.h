@@ -48,17 +48,17 @@ class Participant {
 
   /// `job` is what a pattern will be planned for.
   void join(const Job& job, const Outlook& outlook);
-  /// Once admitted: its efficiency counts from `time`.
+  /// Call it once the job is admitted. Its efficiency counts from `time`.
   void begin(Time time);
-  /// Counts an instance as it really is.
+  /// Counts an instance with its real compute and volume, which may differ from the declared ones.
   void account(const Job& instance);
-  /// When its compute ends.
+  /// Notes when the job's current compute will end.
   void expect(Time ready) { state_.ready = ready; }
   void write(double bytes, std::optional<uint32_t> chunks_of);
   /// Returns whether a transfer was under way. It counts for what the job could have written alone
   /// by now.
   bool abandonTransfer();
-  /// Its figures will be those of the instances from one totals to a later one.
+  /// The job's figures will cover only the instances between these two totals.
   void measure(const Totals& from, const Totals& to) { state_.measured = Span{from, to}; }
   bool isMeasured() const { return state_.measured.has_value(); }
   void leave(Time time);
@@ -89,17 +89,18 @@ class Participant {
     bool writing = false;
     Time ended = 0;
     Totals done;
-    Totals begun;  ///< With the current instance.
+    Totals begun;  ///< These include the current instance.
     std::optional<Span> measured;
     uint64_t paced = 0;
     uint64_t late = 0;
-    /// What the burst buffer would hold if the job were alone.
+    /// The burst buffer would hold this much if the job were alone.
     double solo_level = 0;
 
-    /// The turn meant for the current instance. It is unset while the job starts up on a table.
+    /// The current instance should use this turn. It is unset until the job's first transfer on a
+    /// table.
     std::optional<Timetable::Turn> due;
     Timetable::Turn in_use = 0;
-    /// The instances that the tables have offered, over how long, and until when that is counted.
+    /// The job's tables have offered this many instances in this many seconds, up to this time.
     double offered = 0;
     double offered_seconds = 0;
     Time offered_until = 0;

@@ -7,6 +7,7 @@
 namespace orrery::io {
 namespace {
 
+/// `bestPhase` tries about this many phases at most.
 constexpr size_t kMostPhases = 4096;
 
 }  // namespace

@@ -9,17 +9,19 @@ namespace orrery::io {
 
 std::vector<Param> Platform::params() {
   return {
-      Param::integer("processors", "640", "N: the processors of the platform.").positive(),
+      Param::integer("processors", "640", "The platform has this many processors (N).").positive(),
       Param::quantity("processor_bandwidth", "B/s", "0.01GB/s",
-                      "b: the most that one processor can move.")
+                      "One processor can move data at this rate (b).")
           .positive(),
-      Param::quantity("bandwidth", "B/s", "3GB/s", "B: the most that the file system can move.")
+      Param::quantity("bandwidth", "B/s", "3GB/s",
+                      "The file system can move data at this rate (B).")
           .positive(),
       Param::quantity("burst_buffer", "B", "0B",
-                      "The size of a shared buffer in front of the file system, or 0B for none."),
+                      "A shared burst buffer of this size lies in front of the file system. With "
+                      "0B there is none."),
       Param::quantity("burst_buffer_bandwidth", "B/s", "",
-                      "What the buffer takes in until it is full. Unset, all that the processors "
-                      "can send.")
+                      "The burst buffer takes data in at this rate until it is full. By default it "
+                      "takes all that the processors can send.")
           .positive()
           .needs("a burst buffer",
                  [](const Params& params) { return params.number("burst_buffer") > 0; }),

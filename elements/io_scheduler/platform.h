@@ -16,7 +16,7 @@ struct Job {
   double volume = 0;
   double processors = 0;
 
-  /// In processor seconds.
+  /// Returns the processor seconds of compute for each byte that it moves.
   double workPerByte() const { return processors * compute / volume; }
 };
 
@@ -24,7 +24,7 @@ struct Platform {
   double processors = 0;           ///< N
   double processor_bandwidth = 0;  ///< b
   double bandwidth = 0;            ///< B
-  double buffer_size = 0;          ///< Of the burst buffer; 0 without one.
+  double buffer_size = 0;          ///< It is 0 if there is no burst buffer.
   double buffer_bandwidth = 0;
 
   static std::vector<Param> params();
@@ -50,7 +50,7 @@ struct Platform {
 /// together move at most B. It is a fractional knapsack.
 double efficiencyBound(const Platform& platform, const std::vector<Job>& jobs,
                        const std::vector<double>& rates);
-/// The same, with each job at most at its solo rate.
+/// Returns that bound when each job is at most as fast as it is alone.
 double upperBound(const Platform& platform, const std::vector<Job>& jobs);
 
 }  // namespace orrery::io

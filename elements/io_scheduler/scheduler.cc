@@ -94,10 +94,10 @@ class Scheduler final : public Model {
     }
     if (plans_.empty()) return;
     if (missesPromise()) {
-      results.warn(concat(
-          "The run falls short of what its patterns promised, because its jobs are too short or "
-          "too irregular for a pattern.",
-          policy_.isHybrid() ? "" : " The policy hybrid serves such jobs online."));
+      results.warn(
+          concat("The run falls short of what its patterns promised, because its jobs are too "
+                 "short or too irregular for a pattern.",
+                 policy_.isHybrid() ? "" : " The policy hybrid serves such jobs online."));
     }
     const Score planned = total(&Member::planned);
     results.sum("io_pattern_efficiency", planned.efficiency);
@@ -211,7 +211,8 @@ class Scheduler final : public Model {
     }
   }
 
-  /// The platform less the mean need of the jobs that have no table, up to their processors' share.
+  /// Returns the platform that a pattern may use. The jobs that have no table keep their mean need
+  /// of bandwidth, up to their processors' share.
   Platform plannable() const {
     double need = 0;
     double theirs = 0;
@@ -284,7 +285,7 @@ class Scheduler final : public Model {
     if (!quiet_) plans_.push_back(std::move(plan));
   }
 
-  /// N, or all the jobs' processors if jobs took turns on them.
+  /// Returns the platform's processors, or the sum of the jobs' if jobs took turns on them.
   double processors() const {
     double held = 0;
     for (const Member& member : members_) held += member.job.processors;
@@ -382,7 +383,7 @@ class Scheduler final : public Model {
 
 Element describe() {
   return {
-      "Starts jobs as processors come free, and schedules their I/O. A periodic policy makes a "
+      "It starts jobs as processors come free, and schedules their I/O. A periodic policy makes a "
       "pattern whenever a job starts or leaves; an online one decides at every transfer.",
       Platform::params() + policyParams() +
           std::vector{
@@ -391,7 +392,7 @@ Element describe() {
                   "The scheduler adds its row to the table io_policies, even if it is quiet."),
               Param::text("label", "",
                           "The scheduler has this name in the table io_policies. By default it has "
-                          "its policy's."),
+                          "its policy's name."),
               Param::integer(
                   "set", "0",
                   "The scheduler's jobs are the set of this number in the table io_policies."),
@@ -408,18 +409,20 @@ Element describe() {
         kGrantsProtocol.server()}},
       {{"period", "s", "Each pattern that is made has this period."}},
       {{"sys_efficiency", "share",
-        "SysEfficiency: the share of its time that a processor computes, from its job's start to "
-        "its end, or in the steady state if an io_convergence stops the job."},
-       {"dilation", "", "Dilation: the most that a job was slowed, against running alone."},
+        "SysEfficiency is the share of its time in which a processor computes. It counts from a "
+        "job's start to its end, or over the steady state if an io_convergence stops the job."},
+       {"dilation", "",
+        "Dilation is the largest slowdown of any job, compared with running alone."},
        {"upper_bound", "share",
-        "The best SysEfficiency with each job at most at its solo rate, and all together moving "
-        "at most B. If jobs come and go, B limits each by itself."},
-       {"io_mean_wait_s", "s", "The mean time that a job waited for its processors."},
-       {"io_longest_wait_s", "s", "The longest time that a job waited for its processors."},
-       {"io_pattern_efficiency", "share", "The SysEfficiency that the patterns promised."},
-       {"io_pattern_dilation", "", "The Dilation that they promised."},
+        "No schedule gives a higher SysEfficiency in the long run, since no job is faster than "
+        "alone and all share the file system's bandwidth. If jobs come and go, that bandwidth "
+        "limits each job by itself."},
+       {"io_mean_wait_s", "s", "On average, a job waited this long for its processors."},
+       {"io_longest_wait_s", "s", "No job waited longer than this for its processors."},
+       {"io_pattern_efficiency", "share", "The patterns promised this SysEfficiency."},
+       {"io_pattern_dilation", "", "The patterns promised this Dilation."},
        {"io_patterns", "patterns", "This many patterns were made. Each passed the checker."},
-       {"io_period_s", "s", "The period of the longest."}},
+       {"io_period_s", "s", "The longest pattern has this period."}},
       buildModel<Scheduler>};
 }
 

@@ -7,6 +7,7 @@
 namespace orrery::io {
 namespace {
 
+/// A pattern that could hold more instances than this is refused.
 constexpr double kMostInstances = 1e7;
 
 bool plans(const Params& params) { return policyChoice(params.text("policy")).plan != nullptr; }
@@ -17,12 +18,13 @@ bool climbs(const Params& params) { return params.text("policy") == "best"; }
 std::vector<Param> Search::params() {
   const std::string pattern = "a pattern, which persched and best make for periodic jobs";
   return {
-      Param::choice("objective", {"efficiency", "dilation"}, "efficiency",
-                    "What a pattern is chosen for: the highest SysEfficiency or the lowest "
-                    "Dilation.")
+      Param::choice(
+          "objective", {"efficiency", "dilation"}, "efficiency",
+          "A pattern is chosen for the highest SysEfficiency, or for the lowest Dilation.")
           .needs(pattern, plans),
       Param::number("period_range", "10",
-                    "K': the longest period tried, over the shortest that could hold every job.")
+                    "The longest period that is tried is this many times the shortest that could "
+                    "hold every job (K').")
           .atLeast("1")
           .atMost("1e4")
           .needs(pattern, plans),
@@ -31,16 +33,19 @@ std::vector<Param> Search::params() {
           .atMost("1")
           .needs(pattern, plans),
       Param::number("period_slack", "1",
-                    "The periods tried start this many of the shortest transfer above the longest "
-                    "solo cycle. With 0, as in the paper's text, the longest job may never yield.")
+                    "The first period that is tried is the longest cycle of a job alone, plus this "
+                    "many times the shortest transfer. With 0, as in the paper's text, that job "
+                    "has no time to let another go first.")
           .atMost("100")
           .needs(pattern, plans),
       Param::number("stretch", "4",
-                    "The period of 'best' may be this many times PerSched's longest.")
+                    "The policy best may choose a period this many times as long as the longest "
+                    "that persched tries.")
           .atLeast("1")
           .atMost("1e3")
           .needs("the policy best", climbs),
-      Param::number("effort", "1", "Scales the work that 'best' spends on its search.")
+      Param::number("effort", "1",
+                    "The policy best spends this many times its usual work on its search.")
           .atMost("1e4")
           .needs("the policy best", climbs),
   };

@@ -21,7 +21,7 @@ struct Search {
   static std::vector<Param> params();
   static Search of(const Params& params);
 
-  /// The objective, as a number to raise.
+  /// Returns the objective as a number that is higher for a better score.
   double value(const Score& score) const {
     return objective == Objective::Efficiency ? score.efficiency : 1 / score.dilation;
   }

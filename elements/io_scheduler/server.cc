@@ -33,7 +33,7 @@ std::vector<Param> ServerFigures::params() {
              "storage",
              {Param::quantity("bandwidth_per_io_node", "B/s", "5GB/s",
                               "An I/O node moves this much to and from its targets. By default the "
-                              "file system has this bandwidth for each I/O node.")
+                              "whole file system has this bandwidth times the number of I/O nodes.")
                   .atLeast("1B/s"),
               Param::quantity("target_bandwidth", "B/s", "",
                               "A target writes one stream at this rate. By default only its I/O "
@@ -53,16 +53,16 @@ std::vector<Param> ServerFigures::params() {
                   .atLeast("1B"),
               Param::quantity(
                   "lock_time", "s", "0s",
-                  "A target takes this long to revoke a lock, for each range of a file "
-                  "that a node writes after another node has written to that file there.")
+                  "A target takes this long to revoke a lock, for each range of a file that a node "
+                  "writes after another node has written to that file there.")
                   .atMost("1s")}) +
          std::vector{
-             Param::quantity("buffer_per_io_node", "B", "0B",
-                             "Each I/O node has a burst buffer of this size, which drains into its "
-                             "targets."),
+             Param::quantity(
+                 "buffer_per_io_node", "B", "0B",
+                 "Each I/O node has a burst buffer of this size, which drains into its targets."),
              Param::quantity("buffer_bandwidth_per_io_node", "B/s", "",
-                             "That buffer takes writes in at this rate. By default only the "
-                             "network limits it.")
+                             "An I/O node's burst buffer takes writes in at this rate. By default "
+                             "only the network limits it.")
                  .atLeast("1B/s")};
 }
 

@@ -105,7 +105,7 @@ class Server {
     Time arrived = 0;
     Time queued = 0;  ///< It joined its present queue then, and needs `work` of that.
     Time work = 0;
-    Rivals::Share rivals{};  ///< It found these there.
+    Rivals::Share rivals{};  ///< It found this work of other jobs in that queue.
     Time seeking = 0;
     Time locking = 0;
     bool is_buffered = false;

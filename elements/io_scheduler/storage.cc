@@ -6,81 +6,48 @@
 #include <optional>
 
 #include "core/element.h"
-#include "io_scheduler/messages.h"
+#include "io_scheduler/chunk_queue.h"
+#include "io_scheduler/transfer_log.h"
 
 namespace orrery::io {
 namespace {
 
-/// A share of a bandwidth or a volume that is only rounding error.
+/// This share of a bandwidth or a volume is only rounding error.
 constexpr double kSlack = 1e-9;
 /// An invariant is broken by more than this share.
 constexpr double kBroken = 1e-6;
 /// A full buffer takes bursts again once this share of it is free.
 constexpr double kHysteresis = 1e-3;
 
-/// A chunk that waits in an I/O node.
-struct Held {
-  Port server = 0;
-  uint32_t ticket = 0;
-  double bytes = 0;
-  Time since = 0;
-  double lost = 0;  ///< Its transfer had lost this much by then, and had been `denied` this much.
-  double denied = 0;
-};
-
+/// A transfer that is under way. Every event visits every flow, so a flow is kept small.
 struct Flow {
   Port port = 0;
-  std::optional<uint32_t> chunks_of;
   Request request;
   Pacing pacing;
-  size_t slot = 0;  ///< The first that has not ended.
+  size_t slot = 0;  ///< This is the first of its slots that has not ended.
   double bytes = 0;
   double left = 0;
   double rate = 0;
-  /// The rate that the trace has yet to record, and since when.
-  double traced_rate = 0;
-  Time traced_since = 0;
-  /// Of a transfer in chunks: the bytes that have not reached an I/O node, and those that have.
-  double to_come = 0;
-  double unreleased = 0;  ///< It is the sum of both.
-  /// The chunks of different streams take turns, so that no target idles while another's pass.
-  /// Each is here by its turn and its number, and `turns` has the next turn of each stream.
-  std::map<std::pair<uint64_t, uint64_t>, Held> held;
-  std::map<uint64_t, uint64_t> turns;
-  uint64_t chunks = 0;
-  uint64_t unstored = 0;  ///< This many of its chunks have yet to reach their targets.
-  /// Its chunks have waited this many seconds longer than alone, lately because of `rival`.
-  double lost = 0;
-  uint32_t rival = endpoint::kNoJob;
-  double denied = 0;  ///< A policy has held its chunks back for this many seconds.
+  std::unique_ptr<ChunkQueue> chunks;  ///< It is set if the data comes through I/O nodes.
 
   bool hasSlots() const { return !pacing.slots.empty(); }
   double slotRate(Time now) const {
     const bool in_slot = slot < pacing.slots.size() && pacing.slots[slot].start <= now;
     return in_slot ? pacing.slots[slot].bandwidth : 0;
   }
-  bool isStarved() const { return chunks_of && held.empty(); }
-  /// Until the next chunk is stored, or else all.
-  double nextBytes() const {
-    return held.empty() ? left : left - (unreleased - held.begin()->second.bytes);
-  }
+  bool isStarved() const { return chunks && chunks->empty(); }
+  bool holdsChunks() const { return chunks && !chunks->empty(); }
+  /// Returns how much must move until its next chunk is stored, or else until it ends.
+  double nextBytes() const { return holdsChunks() ? left - chunks->bytesAfterFirst() : left; }
   void serialize(Archive& archive) {
-    archive(port, chunks_of, request, pacing, slot, bytes, left, rate, traced_rate, traced_since,
-            to_come, unreleased, held, turns, chunks, unstored, lost, rival, denied);
+    archive(port, request, pacing, slot, bytes, left, rate, chunks);
   }
 };
 
-/// The two flows with the highest rates, as far as there are two.
+/// These are the two flows with the highest rates, as far as there are two.
 struct Fastest {
   const Flow* first = nullptr;
   const Flow* second = nullptr;
-};
-
-struct Stretch {
-  uint32_t application;
-  Time start;
-  Time end;
-  double rate;
 };
 
 class Storage final : public Model {
@@ -92,12 +59,11 @@ class Storage final : public Model {
         platform_(Platform::of(params)),
         interference_(params.number("interference")),
         quiet_(params.flag("quiet")),
-        trace_limit_(quiet_ ? 0 : params.integer("trace_limit")),
-        concurrency_(context.statistic("concurrency")) {
+        concurrency_(context.statistic("concurrency")),
+        log_(quiet_ ? 0 : params.integer("trace_limit")) {
     applications_ = static_cast<uint32_t>(context.numberedPorts("application").size());
     scheduler_ = context.optionalPort("scheduler");
     context.numberedPorts("server");
-    state_.tracing = trace_limit_ > 0;
   }
 
   void receive(Port port, MessagePtr message) override {
@@ -106,7 +72,8 @@ class Storage final : public Model {
     if (port == scheduler_) {
       takeGrants(message->as<Backlog>());
     } else if (const auto* stored = message->is<Stored>()) {
-      if (const auto flow = flowOfJob(stored->job); flow != flows_.end()) --flow->unstored;
+      if (const auto flow = flowOfJob(stored->job); flow != flows_.end())
+        flow->chunks->noteStored();
     } else if (port >= applications_) {
       hold(port, message->as<Store>());
     } else if (const auto* discard = message->is<Discard>()) {
@@ -142,15 +109,10 @@ class Storage final : public Model {
     if (platform_.buffer_size > 0) {
       results.most("io_buffer_peak", state_.peak_level / platform_.buffer_size);
     }
-    for (const Stretch& stretch : trace_) {
-      results.row("io_transfers", {{"job", stretch.application},
-                                   {"start_s", clock_.seconds(stretch.start)},
-                                   {"end_s", clock_.seconds(stretch.end)},
-                                   {"bandwidth_gb_s", stretch.rate / 1e9}});
-    }
+    log_.report(results, clock_);
   }
 
-  void serialize(Archive& archive) override { archive(state_, flows_, killed_, trace_); }
+  void serialize(Archive& archive) override { archive(state_, flows_, killed_, log_); }
 
  private:
   struct State {
@@ -160,13 +122,12 @@ class Storage final : public Model {
     Time last_end = 0;
     uint64_t wrong_transfers = 0;
     uint64_t overloads = 0;
-    double offered = 0;  ///< The bandwidth that the scheduler was last asked to share out.
+    double offered = 0;  ///< The scheduler was last asked to share out this bandwidth.
     double total_rate = 0;
     double moved = 0;
     double level = 0;
     double peak_level = 0;
     bool full = false;
-    bool tracing = false;
   };
 
   double intake() const { return state_.full ? platform_.bandwidth : platform_.intake(); }
@@ -201,13 +162,12 @@ class Storage final : public Model {
     }
     Flow& flow = flows_.emplace_back();
     flow.port = port;
-    flow.chunks_of = transfer.chunks_of;
+    if (transfer.chunks_of)
+      flow.chunks = std::make_unique<ChunkQueue>(*transfer.chunks_of, transfer.bytes);
     flow.request = {application, false, context_.now(), transfer.job_state};
     pace(flow, std::move(transfer.pacing));
     state_.first_start = std::min(state_.first_start, transfer.job_state.admitted);
     flow.bytes = flow.left = transfer.bytes;
-    flow.to_come = flow.unreleased = transfer.chunks_of ? transfer.bytes : 0;
-    flow.traced_since = context_.now();
     concurrency_.add(flows_.size());
   }
 
@@ -227,63 +187,36 @@ class Storage final : public Model {
     return reserved;
   }
 
-  /// What is left of the intake after `taken`.
+  /// Returns what is left of the intake after `taken`.
   double leftAfter(double taken) const {
     return taken < intake() * (1 - kSlack) ? intake() - taken : 0;
   }
 
   std::vector<Flow>::iterator flowOfJob(uint32_t job) {
     return std::find_if(flows_.begin(), flows_.end(),
-                        [&](const Flow& flow) { return flow.chunks_of == job; });
+                        [&](const Flow& flow) { return flow.chunks && flow.chunks->job() == job; });
   }
 
   void hold(Port server, const Store& store) {
-    if (killed_.count(store.job) != 0) return acknowledge({server, store.ticket, 0}, store.job, {});
+    if (killed_.count(store.job) != 0)
+      return ChunkQueue::dismiss(context_, server, store.job, store.ticket);
     const auto flow = flowOfJob(store.job);
-    if (flow == flows_.end() || flow->to_come < static_cast<double>(store.bytes))
+    if (flow == flows_.end() || !flow->chunks->expects(store.bytes))
       throw InputError("data came that job ", store.job,
                        " had not announced; check the links of the io_client");
-    flow->to_come -= static_cast<double>(store.bytes);
-    flow->unstored += store.stream ? 1 : 0;
-    uint64_t& turn = flow->turns[store.stream.value_or(0)];
-    if (!flow->held.empty()) turn = std::max(turn, flow->held.begin()->first.first);
-    flow->held[{turn++, flow->chunks++}] = {
-        server,         store.ticket, static_cast<double>(store.bytes),
-        context_.now(), flow->lost,   flow->denied};
+    flow->chunks->hold(context_.now(), server, store);
   }
 
   void drop(uint32_t job) {
     killed_[job] = true;
     const auto flow = flowOfJob(job);
     if (flow == flows_.end()) return;
-    for (const auto& [number, held] : flow->held) acknowledge(held, job, {});
+    flow->chunks->dismissAll(context_);
     state_.moved += flow->bytes - flow->left;
     state_.last_end = context_.now();
-    closeStretch(*flow);
+    log_.end(context_.now(), flow->request.application);
     flows_.erase(flow);
     context_.cancel(std::exchange(state_.alarm, {}));
-  }
-
-  void acknowledge(const Held& held, uint32_t job, const endpoint::Transit& wait, Time denied = 0) {
-    auto stored = std::make_unique<Store>();
-    stored->job = job;
-    stored->ticket = held.ticket;
-    stored->wait = wait;
-    stored->denied = denied;
-    context_.send(held.server, std::move(stored), 0);
-  }
-
-  /// Tells the I/O nodes of the chunks that are stored, to within `tolerance` bytes.
-  void release(Flow& flow, double tolerance) {
-    for (; !flow.held.empty() && flow.nextBytes() <= tolerance;
-         flow.held.erase(flow.held.begin())) {
-      const Held& held = flow.held.begin()->second;
-      flow.unreleased -= held.bytes;
-      acknowledge(
-          held, flow.chunks_of.value_or(0),
-          {context_.now() - held.since, 0, clock_.ticks(flow.lost - held.lost), {}, flow.rival},
-          clock_.ticks(flow.denied - held.denied));
-    }
   }
 
   /// Moves the data of the time since the last event.
@@ -295,7 +228,7 @@ class Storage final : public Model {
     for (Flow& flow : flows_) {
       flow.left -= flow.rate * seconds;
       flow.request.started = flow.request.started || flow.rate > 0;
-      if (flow.held.empty()) continue;
+      if (!flow.holdsChunks()) continue;
       if (!fastest) fastest = fastestFlows();
       noteRival(flow, &flow == fastest->first ? fastest->second : fastest->first, seconds);
     }
@@ -321,13 +254,11 @@ class Storage final : public Model {
 
   /// Alone, a transfer would have all the bandwidth that its job can use. Its `rival` is the
   /// fastest other flow, if there is one.
-  void noteRival(Flow& flow, const Flow* rival, double seconds) {
+  void noteRival(const Flow& flow, const Flow* rival, double seconds) const {
     const double alone = std::min(intake(), flow.request.job_state.bandwidth);
     const double lost = seconds * std::max(1 - (flow.rate / alone), 0.0);
-    if (!flow.pacing.unpaced) flow.denied += lost;
-    if (!rival) return;
-    flow.rival = rival->chunks_of.value_or(endpoint::kNoJob);
-    flow.lost += lost;
+    if (!flow.pacing.unpaced) flow.chunks->noteDenied(lost);
+    if (rival) flow.chunks->noteLost(lost, rival->chunks ? rival->chunks->job() : endpoint::kNoJob);
   }
 
   void settle(bool backlog_changed) {
@@ -344,13 +275,13 @@ class Storage final : public Model {
       if (backlog_changed || flows_.size() != before || free_changed) askScheduler();
     }
     allocate();
-    trace();
+    if (log_.isRecording()) logRates();
     setAlarm();
   }
 
   /// Every event looks at every transfer, and this rules most of them out at little cost.
   bool mayEnd(const Flow& flow) const {
-    return flow.chunks_of || flow.hasSlots() || flow.left <= toleranceOf(flow, flow.rate);
+    return flow.chunks || flow.hasSlots() || flow.left <= toleranceOf(flow, flow.rate);
   }
 
   /// A transfer counts as complete if it lacks only rounding error, and a tick at that `rate`.
@@ -358,8 +289,8 @@ class Storage final : public Model {
     return (rate * tick_s_) + (kSlack * flow.bytes);
   }
 
-  /// Tells the application if its transfer is complete, or out of slots. Returns true for the
-  /// first.
+  /// Tells the application if its transfer is complete, or out of slots. Returns whether it is
+  /// complete.
   bool reportIfEnded(Flow& flow) {
     const Time now = context_.now();
     const auto& slots = flow.pacing.slots;
@@ -373,10 +304,8 @@ class Storage final : public Model {
       for (const Pacing::Slot& slot : slots) rounded_rate += 8 * slot.bandwidth;
     }
     const double tolerance = toleranceOf(flow, rounded_rate);
-    release(flow, tolerance);
-    const bool complete = flow.chunks_of
-                              ? flow.to_come == 0 && flow.held.empty() && flow.unstored == 0
-                              : flow.left <= tolerance;
+    while (flow.holdsChunks() && flow.nextBytes() <= tolerance) flow.chunks->releaseFirst(context_);
+    const bool complete = flow.chunks ? flow.chunks->isDone() : flow.left <= tolerance;
     if (!complete && !out_of_slots) return false;
     auto moved = std::make_unique<Moved>();
     moved->time = now;
@@ -388,7 +317,7 @@ class Storage final : public Model {
       if (-flow.left > excess + kBroken * flow.bytes) ++state_.wrong_transfers;
       state_.moved += flow.bytes;
       state_.last_end = now;
-      closeStretch(flow);
+      log_.end(now, flow.request.application);
     }
     return complete;
   }
@@ -469,23 +398,11 @@ class Storage final : public Model {
     state_.alarm = context_.wakeAt(*next, 0);
   }
 
-  void trace() {
-    if (!state_.tracing) return;
-    const bool is_last = trace_.size() >= trace_limit_;
-    for (Flow& flow : flows_) {
-      if (is_last || flow.rate != flow.traced_rate) closeStretch(flow);
-    }
-    state_.tracing = !is_last;
-  }
-
-  void closeStretch(Flow& flow) {
-    // Stretches of a few ticks come from the links, and are no part of the model.
-    if (state_.tracing && context_.now() - flow.traced_since > 4) {
-      trace_.push_back(
-          {flow.request.application, flow.traced_since, context_.now(), flow.traced_rate});
-    }
-    flow.traced_since = context_.now();
-    flow.traced_rate = flow.rate;
+  void logRates() {
+    std::vector<TransferLog::Rate> rates;
+    rates.reserve(flows_.size());
+    for (const Flow& flow : flows_) rates.push_back({flow.request.application, flow.rate});
+    log_.record(context_.now(), rates);
   }
 
   Context& context_;
@@ -494,32 +411,31 @@ class Storage final : public Model {
   const Platform platform_;
   const double interference_;
   const bool quiet_;
-  const size_t trace_limit_;
   const Statistic concurrency_;
   uint32_t applications_ = 0;
   std::optional<Port> scheduler_;
   State state_;
-  std::vector<Flow> flows_;          ///< In order of arrival.
+  std::vector<Flow> flows_;          ///< They are in order of arrival.
   std::map<uint32_t, bool> killed_;  ///< Only the keys matter, which are jobs.
-  std::vector<Stretch> trace_;
+  TransferLog log_;
 };
 
 Element describe() {
   return {
-      "A file system that all jobs share, with an optional burst buffer in front.",
+      "It models a file system that all jobs share, with an optional burst buffer in front.",
       Platform::params() +
           std::vector{
               Param::number("interference", "0",
-                            "When n unscheduled transfers want more than there is, they get "
-                            "1 / (1 + (n - 1) times this) of it.")
+                            "When n unscheduled transfers together want more bandwidth than there "
+                            "is, they get only 1 / (1 + (n - 1) P) of it, where P is this number.")
                   .needs("storage without a burst buffer",
                          [](const Params& params) { return params.number("burst_buffer") == 0; }),
               Param::integer("trace_limit", "3000",
-                             "About how many rows of the table io_transfers to keep, from the "
-                             "start of the run.")
+                             "The table io_transfers covers the start of the run, and ends at "
+                             "about this many rows.")
                   .needs("storage that is not quiet, as that of a single set of jobs is",
                          [](const Params& params) { return !params.flag("quiet"); }),
-              Param::flag("quiet", "off", "Adds nothing to the run's results."),
+              Param::flag("quiet", "off", "The storage adds nothing to the run's results."),
           },
       {{"application%d",
         "These lead to each orrery.io_application, numbered from 0, and last to any "
@@ -531,16 +447,17 @@ Element describe() {
         kGrantsProtocol.client()},
        {"server%d", "These may lead to each orrery.io_nodes, numbered from 0.",
         kChunksProtocol.server()}},
-      {{"concurrency", "transfers", "Waiting or moving, as one more arrives."}},
-      {{"io_moved_gb", "GB", "Moved by all jobs."},
+      {{"concurrency", "transfers",
+        "This many transfers are waiting or moving when one arrives, itself included."}},
+      {{"io_moved_gb", "GB", "All jobs together moved this much data."},
        {"io_storage_use", "share",
-        "The share of the file system's bandwidth that was used, from the start of the first job "
-        "to the last transfer."},
+        "This share of the file system's bandwidth was used, from the start of the first job to "
+        "the last transfer."},
        {"io_wrong_transfers", "transfers",
-        "Transfers that moved more or less than their volume. The run fails if any did."},
+        "This many transfers moved more or less than their volume. The run fails if any did."},
        {"io_overloads", "events",
         "A bandwidth or the buffer's size was exceeded this often. The run fails if one was."},
-       {"io_buffer_peak", "share", "The most of the burst buffer that was ever in use."}},
+       {"io_buffer_peak", "share", "At its fullest, this share of the burst buffer was in use."}},
       buildModel<Storage>};
 }
 

@@ -58,11 +58,11 @@ class Timeline {
   double no_time_ = 0;
   double no_bandwidth_ = 0;
   std::vector<Segment> segments_;
-  /// For each equal slice of the period, a segment that starts before it, as late as is known.
+  /// Each equal slice of the period has the latest known segment that starts before it here.
   std::vector<uint32_t> shortcuts_;
   double slices_per_second_ = 0;
   std::vector<std::pair<Place, double>> probed_;
-  double probed_end_ = 0;  ///< Within the period.
+  double probed_end_ = 0;  ///< It is counted from the start of its period.
   uint64_t steps_ = 0;
 };
 

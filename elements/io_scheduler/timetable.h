@@ -34,10 +34,11 @@ class Timetable {
 
   TimeBase time_base_;
   std::vector<Pacing::Slot> slots_;
-  std::vector<size_t> firsts_;  ///< Each instance's first slot, and then the end of the last.
+  /// It has the index of each instance's first slot, and then the number of slots.
+  std::vector<size_t> firsts_;
   Time period_ = 0;
   Time since_ = 0;
-  Time lead_ = 0;  ///< From the period of turn 0 to `since_`.
+  Time lead_ = 0;  ///< The period of turn 0 began this long before `since_`.
 };
 
 }  // namespace orrery::io

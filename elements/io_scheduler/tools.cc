@@ -15,10 +15,12 @@ using Json = nlohmann::json;
 std::vector<Param> toolParams() {
   return Platform::params() + policyParams() +
          std::vector{
-             Param::text("sets", "[]",
-                         "JSON: for each set, its jobs as [seconds, bytes, processors]."),
-             Param::text("pattern", "", "JSON: a pattern to check, as the planner writes it."),
-             Param::flag("tables", "on", "Whether the planner writes the windows."),
+             Param::text(
+                 "sets", "[]",
+                 "This JSON lists the jobs of each set, each as [seconds, bytes, processors]."),
+             Param::text("pattern", "",
+                         "This JSON is a pattern to check, as the planner writes it."),
+             Param::flag("tables", "on", "The planner writes the windows of each job."),
          };
 }
 

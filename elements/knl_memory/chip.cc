@@ -20,12 +20,15 @@ std::vector<Param> Chip::params() {
       Param::integer("threads_per_core", "4", "A core can run this many threads.")
           .atLeast("1")
           .atMost("8"),
-      Param::integer("threads", "", "Unset, one for each core, or as many as a trace has.")
+      Param::integer("threads", "",
+                     "The kernel has this many threads. By default it has one for each core, or as "
+                     "many as its trace has.")
           .atLeast("1")
           .atMost("8192"),
-      Param::choice("affinity", {"compact", "scatter"}, "compact",
-                    "Whether threads fill the cores in order, cluster 0 first, or spread over "
-                    "quadrants and tiles. No core gets a second thread before all have one.")
+      Param::choice(
+          "affinity", {"compact", "scatter"}, "compact",
+          "With compact, threads fill the cores in order, cluster 0 first. With scatter, they "
+          "spread over the quadrants and tiles. No core gets a second thread before all have one.")
           .needs("a trace, or a number of threads that is no multiple of the cores",
                  [](const Params& params) {
                    if (params.has("cpu_node") && params.has("threads")) return true;
@@ -33,7 +36,7 @@ std::vector<Param> Chip::params() {
                               ? params.integer("threads") % params.integer("cores") != 0
                               : isTrace(params);
                  }),
-      Param::integer("cpu_node", "", "Run threads only in this cluster, as numactl -N does.")
+      Param::integer("cpu_node", "", "Threads run only in this cluster, as under numactl -N.")
           .atMost("1e6"),
   };
 }
@@ -43,8 +46,8 @@ Chip::Chip(const Params& params, const MemoryMap& map, uint32_t usual_threads)
   const auto per_tile = static_cast<uint32_t>(params.integer("cores_per_tile"));
   const uint32_t tile_count = (cores + per_tile - 1) / per_tile;
   if (tile_count < map.directory_regions || (tile_count == 2 && map.directory_regions == 2)) {
-    throw InputError("cluster is '", params.text("cluster"), "', which ", tile_count,
-                     " tile(s) are too few for; use all2all, or more cores");
+    throw InputError("cluster is '", params.text("cluster"), "', which needs more tiles than ",
+                     tile_count, "; use all2all, or more cores");
   }
   if (cores < map.clusters) {
     throw InputError("clusters is ", map.clusters, ", but there are only ", cores, " cores");

@@ -28,9 +28,10 @@ struct Chip {
   uint32_t tiles() const { return static_cast<uint32_t>(tile_quadrants.size()); }
 
   uint32_t cores;
-  /// Rising. Quadrants 0 and 1 are the left hemisphere.
+  /// Each tile has its quadrant here, in rising order. Quadrants 0 and 1 are the left hemisphere.
   std::vector<uint32_t> tile_quadrants;
-  /// By thread. A core's threads have consecutive numbers, and so work on neighbouring data.
+  /// Each thread has its place here. A core's threads have consecutive numbers, and so work on
+  /// neighbouring data.
   std::vector<ThreadBinding> bindings;
 };
 

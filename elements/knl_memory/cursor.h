@@ -44,7 +44,7 @@ class Cursor {
     kernel.generate(share_, take(1).first, accesses);
   }
 
-  /// The steps that are still to be timed.
+  /// This many steps are still to be timed.
   uint64_t steps_left = 0;
 
  private:
@@ -58,7 +58,7 @@ class Cursor {
   uint64_t stretches_ = 1;
   uint64_t stride_ = 0;
   uint64_t step_ = 0;
-  /// Where the current stretch ends.
+  /// The current stretch ends before this step.
   uint64_t end_ = 0;
 };
 

@@ -68,7 +68,7 @@ class DirectCache {
   void serialize(Archive& archive) { archive(frames_, blocks_); }
 
  private:
-  /// 0 if empty; else twice (tag + 1), plus `kDirty`.
+  /// It is 0 for an empty set, and otherwise twice (tag + 1), plus any `kDirty`.
   using State = uint8_t;
   struct alignas(kFrameLines) Block : std::array<State, kFrameLines> {};
   static constexpr State kDirty = 1;
@@ -87,7 +87,7 @@ class DirectCache {
   }
 
   Divisor sets_;
-  /// The state of all its sets, or `kFirstBlock` plus the index of their block.
+  /// Each frame has the state of all its sets here, or `kFirstBlock` plus the index of their block.
   std::vector<uint32_t> frames_;
   std::vector<Block> blocks_;
 };

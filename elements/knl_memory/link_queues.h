@@ -49,7 +49,7 @@ class LinkQueues {
   void serialize(Archive& archive) { archive(epoch_, groups_, routes_); }
 
  private:
-  /// Times are picoseconds since `epoch_`, as floats. They are exact up to a wait of 12 us, and
+  /// Times are picoseconds since `epoch_`, as floats. They are exact up to a wait of 12 µs, and
   /// have seven digits beyond it.
   using Four [[gnu::vector_size(16)]] = float;
   static constexpr Picos kEpochLength = 1U << 22U;

@@ -59,7 +59,8 @@ class LruCache {
   void serialize(Archive& archive) { archive(entries_); }
 
  private:
-  /// 0 if empty; else twice (tag + 1), plus `kDirty`. Tags tell 128 GiB apart for each set.
+  /// It is 0 for an empty way, and otherwise twice (tag + 1), plus any `kDirty`. So the tags cover
+  /// 128 GiB of memory for each set.
   using Entry = uint32_t;
   static constexpr Entry kDirty = 1;
 
@@ -97,7 +98,7 @@ class LruCache {
 
   unsigned set_bits_ = 0;
   uint64_t ways_ = 0;
-  /// Each set's newest first.
+  /// The entries of each set are in order, from the newest.
   std::vector<Entry> entries_;
 };
 

@@ -7,7 +7,7 @@ namespace {
 constexpr double kFirstAccesses = 1e6;
 /// A pass of up to this many accesses is timed whole at once.
 constexpr double kShortPass = 4e6;
-/// The lines of 4 GiB, which take some tens of seconds.
+/// No window has more accesses. These are the lines of 4 GiB, and take some tens of seconds.
 constexpr double kMostAccesses = 0x1p26;
 /// Each window is at least this many times as long as the one before. The bias from unlucky threads
 /// falls with the square root of the length or faster, so what is left of it is at most the
@@ -42,16 +42,16 @@ std::string convergenceWarning(const Params& params) {
 std::vector<Param> Measurement::params() {
   return {
       Param::integer("window", "",
-                     "The accesses that are timed, over all threads; results are scaled to one "
-                     "pass. Unset, the window grows until the bandwidth is known to within 2%, or "
-                     "holds 2^26 accesses.")
+                     "This many accesses are timed over all threads, and the results are scaled to "
+                     "one pass. By default the window grows until the bandwidth is known to within "
+                     "2%, or holds 2^26 accesses.")
           .atLeast("1")
           .atMost("1e12")
           .needs("a kernel other than a trace, which is timed whole",
                  [](const Params& params) { return !isTrace(params); }),
-      Param::flag("warm", "on",
-                  "The caches start as an earlier pass left them. For a trace, only the "
-                  "MCDRAM cache does.")
+      Param::flag(
+          "warm", "on",
+          "The caches start as an earlier pass left them. For a trace, only the MCDRAM cache does.")
           .needs("an MCDRAM cache, or a kernel other than a trace",
                  [](const Params& params) { return !isTrace(params) || hasCache(params); }),
   };

@@ -36,7 +36,7 @@ class Measurement {
   void start();
   /// Simulates about a microsecond.
   void advance();
-  /// Does all of the above at once.
+  /// Starts the measurement, and advances it until it is done.
   Measurement& run();
   bool isDone() const { return state_.done; }
   /// The time on a clock on which the windows follow one another.
@@ -48,10 +48,10 @@ class Measurement {
 
  private:
   struct State {
-    /// The length of the current window.
+    /// The current window is this many passes long.
     double passes = 0;
     Picos earlier_time = 0;
-    /// The time of a pass by the window before, or 0 if there was none.
+    /// The window before gave this time for a pass. It is 0 if there was none.
     double earlier_seconds = 0;
     Accuracy accuracy;
     bool done = false;

@@ -7,19 +7,22 @@ namespace orrery::knl_memory {
 
 std::vector<Param> MemoryMap::params() {
   return {
-      Param::choice("memory", {"flat", "cache", "hybrid"}, "flat",
-                    "Whether MCDRAM is memory of its own, a cache of DDR, or some of each."),
+      Param::choice(
+          "memory", {"flat", "cache", "hybrid"}, "flat",
+          "MCDRAM is memory of its own (flat), a cache of DDR (cache), or some of each (hybrid)."),
       Param::number("cache_share", "0.5",
-                    "The share of MCDRAM that is cache in hybrid mode. A KNL offers 0.25 and 0.5.")
+                    "In hybrid mode, this share of MCDRAM is a cache. A KNL offers 0.25 and 0.5.")
           .atLeast("0.01")
           .atMost("0.99")
           .needs("hybrid memory",
                  [](const Params& params) { return params.text("memory") == "hybrid"; }),
-      Param::choice("cluster", {"all2all", "hemisphere", "quadrant", "snc2", "snc4", "snc"},
-                    "quadrant",
-                    "Where a line's directory lies. The snc modes also make a NUMA node of each "
-                    "part of the chip; snc has any number of parts, and directories anywhere."),
-      Param::integer("clusters", "8", "The number of equal parts, each with its own NUMA nodes.")
+      Param::choice(
+          "cluster", {"all2all", "hemisphere", "quadrant", "snc2", "snc4", "snc"}, "quadrant",
+          "The cluster mode decides where a line's directory lies. The snc modes also make a NUMA "
+          "node of each part of the chip; snc has any number of parts, and directories anywhere."),
+      Param::integer("clusters", "8",
+                     "In the cluster mode snc, the chip has this many equal parts, each with its "
+                     "own NUMA nodes.")
           .atLeast("1")
           .atMost("1024")
           .needs("the cluster mode snc",

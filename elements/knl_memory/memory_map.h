@@ -25,11 +25,11 @@ struct MemoryMap {
                           : node * ddr_lines;
   }
 
-  /// The parts of the chip that software sees, each with its own NUMA nodes.
+  /// Software sees this many parts of the chip, each with its own NUMA nodes.
   uint32_t clusters = 1;
   /// A line's directory lies in the same one of this many parts of the chip as its controller.
   uint32_t directory_regions = 1;
-  // Each for one cluster, and a whole number of frames:
+  // These three are sizes for one cluster, and each is a whole number of frames.
   uint64_t ddr_lines = 0;
   uint64_t flat_lines = 0;
   uint64_t cache_lines = 0;
@@ -38,7 +38,7 @@ struct MemoryMap {
 /// Whether the memory mode makes some of MCDRAM a cache.
 inline bool hasCache(const Params& params) { return params.text("memory") != "flat"; }
 
-/// Such as "6.7 GiB", for messages.
+/// Returns a size for a message, such as "6.7 GiB".
 std::string sizeText(uint64_t lines);
 
 }  // namespace orrery::knl_memory

@@ -14,7 +14,7 @@ std::vector<Param> MemorySide::params() {
                  .atMost("64B")
                  .needs("cache or hybrid memory", hasCache),
              Param::integer("cache_miss_buffers", "13",
-                            "Misses that each MCDRAM controller can have under way to DDR.")
+                            "Each MCDRAM controller can have this many misses under way to DDR.")
                  .atLeast("1")
                  .atMost("1e6")
                  .needs("cache or hybrid memory", hasCache),

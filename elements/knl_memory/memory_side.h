@@ -20,7 +20,7 @@ class MemorySide {
  public:
   enum class Kind : uint8_t {
     Read,
-    /// Of a line that was read before, so the cache knows without a tag read if it holds it.
+    /// The line was read before, so the cache need not read a tag to know whether it holds it.
     WriteBack,
     StreamingStore
   };
@@ -35,7 +35,8 @@ class MemorySide {
 
   using Answer = Tier::Answer;
 
-  /// Of a request that needed DDR behind the cache. It counts from the step of its last event.
+  /// It answers a request that needed DDR behind the cache, and counts from the step of its last
+  /// event.
   struct LateAnswer {
     Answer answer;
     uint32_t id;
@@ -151,9 +152,9 @@ class MemorySide {
   Tier ddr_;
   Tier mcdram_;
   Picos tag_time_;
-  /// One for each cluster, in front of its DDR.
+  /// Each cluster has one, in front of its DDR.
   std::vector<DirectCache> caches_;
-  /// One for each MCDRAM controller.
+  /// Each MCDRAM controller has one.
   std::vector<Gate> miss_buffers_;
   /// A miss is kept at the index of its id.
   std::vector<Miss> misses_;

@@ -22,20 +22,28 @@ Param latencyParam(const char* name, const char* fallback, const char* help) {
 std::vector<Param> Mesh::params() {
   return {
       // Denoyelle et al., Figure 8.
-      Param::integer("mesh_columns", "6", "An even number. The rows follow from the tiles.")
+      Param::integer(
+          "mesh_columns", "6",
+          "The mesh has this even number of columns, and as many rows as the tiles need.")
           .atLeast("2")
           .atMost("64"),
       // Assumed: a mesh at 1.7 GHz that moves 32 bytes a cycle, and takes one cycle for a hop along
       // a column and two along a row.
       latencyParam("column_hop", "0.59ns", "A hop up or down the mesh takes this long."),
       latencyParam("row_hop", "1.18ns", "A hop left or right on the mesh takes this long."),
-      Param::quantity("link_bandwidth", "B/s", "54.4GB/s", "Of data between two stops, each way.")
+      Param::quantity(
+          "link_bandwidth", "B/s", "54.4GB/s",
+          "A link between two stops of the mesh carries data at this rate, in each direction.")
           .atLeast("1MB/s")
           .atMost("4TB/s"),
-      latencyParam("quadrant_latency", "0ns", "Added to a message between two quadrants."),
-      latencyParam("socket_latency", "0ns", "Added as well between the hemispheres."),
-      Param::quantity("socket_bandwidth", "B/s", "",
-                      "If set, the hemispheres are two sockets, joined by one link of this rate.")
+      latencyParam("quadrant_latency", "0ns",
+                   "A message between two quadrants takes this much longer."),
+      latencyParam(
+          "socket_latency", "0ns",
+          "A message between the hemispheres takes this much longer, on top of quadrant_latency."),
+      Param::quantity(
+          "socket_bandwidth", "B/s", "",
+          "If it is set, the hemispheres are two sockets, joined by one link of this rate.")
           .atLeast("1MB/s")
           .atMost("4TB/s"),
   };

@@ -34,7 +34,8 @@ class Mesh {
   static std::vector<Param> params();
   Mesh(const Params& params, const Chip& chip, const MemorySide& memory);
 
-  /// With no queue in the way: to the line's directory, on to the controller, and back.
+  /// Returns the time to the line's directory, on to the controller and back, with no queue in the
+  /// way.
   Picos roundTrip(uint32_t tile, const MemorySide::Location& location) const {
     const Span& homes = directories_[location.controller];
     const uint32_t home = homes.first + spread(location.line * kHomeSalt, homes.count);
@@ -85,9 +86,9 @@ class Mesh {
   bool two_sockets_;
   Picos line_time_;
   Picos socket_line_time_;
-  /// Tiles, then controllers.
+  /// The tiles come first, and then the controllers.
   std::vector<Stop> stops_;
-  /// By controller, the tiles among which its lines' directories are spread.
+  /// The directories of each controller's lines are spread over these tiles.
   std::vector<Span> directories_;
   std::vector<uint32_t> latencies_;
   /// Each link is at the index that `numberOf` gives.

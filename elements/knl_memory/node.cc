@@ -9,15 +9,15 @@ namespace {
 
 Param spreadParam() {
   return Param::flag("page_spread", "on",
-                     "Whether the kernel is also timed with the fewest and with the most unsorted "
-                     "pages that another seed could draw.")
+                     "The kernel is also timed with the fewest and with the most unsorted pages "
+                     "that another seed could draw.")
       .needs("an MCDRAM cache, and sorted pages of which some may be left unsorted",
              placementVaries);
 }
 
 Element describe() {
   return {
-      "A Knights Landing node, or another with two tiers of memory, that runs one kernel.",
+      "It runs one kernel on a Knights Landing node, or on another node with two tiers of memory.",
       Node::params() + std::vector{spreadParam()},
       {},
       {{"miss_latency", "ns", "A tile waits this long for each line that it reads from memory."}},

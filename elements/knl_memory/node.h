@@ -32,7 +32,7 @@ class Node final : public Model {
   void reportPlaces(Results& results) const;
   void reportControllers(Results& results) const;
   void reportLimits(Results& results) const;
-  /// Of the window's time.
+  /// Returns `busy` as a share of the window's time.
   double share(Picos busy) const;
 
   Context& context_;

@@ -38,7 +38,7 @@ class Pace {
 
   bool watching_ = true;
   Step interval_ = 256;
-  /// At each multiple of the interval, the steps that each thread had left.
+  /// Each thread had this many steps left at each multiple of the interval.
   std::vector<std::vector<uint64_t>> left_;
 };
 

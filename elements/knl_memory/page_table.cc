@@ -68,17 +68,18 @@ InputError doesNotFit(const Placement& placement, const MemoryMap& map, const Ke
 std::vector<Param> PageTable::params() {
   return Placement::params() +
          std::vector{
-             Param::choice("pages", {"ordered", "sorted", "fragmented"}, "sorted",
-                           "How physical pages are given out: in order, as after a boot; in order "
-                           "but for a few, as after Zonesort; or at random."),
+             Param::choice(
+                 "pages", {"ordered", "sorted", "fragmented"}, "sorted",
+                 "Physical pages are given out in order, as after a boot (ordered); in order but "
+                 "for a share, as after Intel's Zonesort (sorted); or at random (fragmented)."),
              // Both are calibrated on Figure 2 of Allen et al.
              Param::number("unsorted_runs", "0.5",
-                           "With sorted pages, the chance that a run has any left unsorted.")
+                           "With sorted pages, a run has this chance that some are left unsorted.")
                  .atMost("1")
                  .needs("sorted pages, an MCDRAM cache, and an unsorted_share above 0",
                         [](const Params& params) { return sorts(params, "unsorted_share"); }),
              Param::number("unsorted_share", "1",
-                           "Such a run draws its share of unsorted pages evenly from 0 to this.")
+                           "A run with unsorted pages draws their share evenly from 0 to this.")
                  .atMost("1")
                  .needs("sorted pages, an MCDRAM cache, and unsorted_runs above 0",
                         [](const Params& params) { return sorts(params, "unsorted_runs"); }),

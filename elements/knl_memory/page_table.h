@@ -34,7 +34,7 @@ class PageTable {
     return first_entry_line_ + (pageOf(line) / kLineEntries);
   }
 
-  /// By array, then by NUMA node.
+  /// The first index is the array, and the second is the NUMA node.
   const std::vector<std::vector<uint64_t>>& bytesPlaced() const { return bytes_placed_; }
   /// Whether neighbouring pages may differ in their node, or in whether the cache holds them.
   bool differByPage() const { return differ_by_page_; }

@@ -92,16 +92,18 @@ bool placeHasEffect(const Params& params) {
 std::vector<Param> Placement::params() {
   return {
       Param::choice("place", policyNames(), "first-touch",
-                    "Where pages go. first-touch: DDR near the thread, then anywhere. ddr, mcdram: "
-                    "only that tier, nearest first. preferred: MCDRAM near the thread, then DDR. "
-                    "interleave: all nodes in turn, or those of one tier.")
+                    "This policy places the pages. first-touch takes DDR near the thread, and then "
+                    "any memory. ddr and mcdram take only that tier, nearest first. preferred "
+                    "takes MCDRAM near the thread, and then DDR. interleave takes all NUMA nodes "
+                    "in turn, or those of the tier that it names.")
           .needs("an array that place_arrays leaves out; and flat MCDRAM for preferred, or two "
                  "NUMA nodes for interleave",
                  placeHasEffect),
-      Param::text("place_arrays", "", "Other policies for some arrays: NAME=POLICY,..."),
+      Param::text("place_arrays", "",
+                  "These arrays are placed by policies of their own, written as NAME=POLICY,..."),
       Param::integer("bind_node", "",
-                     "Use only this cluster's memory, in the tier that place names. As in Linux, "
-                     "the numbers after the last cluster are their MCDRAM nodes.")
+                     "Pages lie only in this cluster's memory, in the tier that place names. As in "
+                     "Linux, the numbers after the last cluster stand for the clusters' MCDRAM.")
           .atMost("1e6"),
   };
 }

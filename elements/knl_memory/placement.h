@@ -21,7 +21,7 @@ class Placement {
     return orders_[interleaves_ ? page % orders_.size() : cluster];
   }
   bool interleaves() const { return interleaves_ && orders_.size() > 1; }
-  /// As the user asked for it.
+  /// Returns the policy as the user asked for it, for messages.
   const std::string& description() const { return description_; }
 
  private:

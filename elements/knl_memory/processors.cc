@@ -2,6 +2,7 @@
 // The element knl_processors, and the tool that checks and times its kernels before a run.
 
 #include <algorithm>
+#include <deque>
 #include <iomanip>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -15,7 +16,8 @@ namespace {
 
 /// The fast model times a kernel on this many of a job's nodes, if their pages make them differ.
 constexpr size_t kTimedNodes = 4;
-/// Between the seeds of neighbouring nodes. Node 0 has the run's own, as a lone knl_node would.
+/// The seeds of neighbouring nodes are this far apart. Node 0 has the run's own seed, as a lone
+/// knl_node would.
 constexpr uint64_t kSeedStride = 1000003;
 
 struct Timing {
@@ -28,12 +30,13 @@ struct Timing {
 using Curve = std::map<double, Timing>;
 
 std::vector<Param> pointFields() {
-  return {Param::number("unsorted_share", "0", ""),
-          Param::number("time_s", Param::kRequired, ""),
-          Param::number("memory_share", "0", "").atMost("1"),
-          Param::number("margin_share", "0", ""),
-          Param::flag("converged", "on", ""),
-          Param::integer("node", "0", "")};
+  return {Param::number("unsorted_share", "0", "The node had this share of unsorted pages."),
+          Param::number("time_s", Param::kRequired, "The kernel took this long."),
+          Param::number("memory_share", "0", "It waited for memory for this share of its time.")
+              .atMost("1"),
+          Param::number("margin_share", "0", "Its time is known to within this share."),
+          Param::flag("converged", "on", "Its time has converged."),
+          Param::integer("node", "0", "It was timed on this node.")};
 }
 
 /// The parameters of one kernel on one node.
@@ -42,8 +45,11 @@ std::vector<Param> kernelParams() {
   // The spread is found once for a job, and not on each of its nodes.
   declared.erase(std::find_if(declared.begin(), declared.end(),
                               [](const Param& param) { return param.name == "page_spread"; }));
-  return declared + std::vector{Param::number("passes", "1", "").positive().atMost("1e12"),
-                                Param::records("times", pointFields(), "", "")};
+  return declared + std::vector{Param::number("passes", "1", "A call makes this many passes.")
+                                    .positive()
+                                    .atMost("1e12"),
+                                Param::records("times", pointFields(), "",
+                                               "These timings were made before the run.")};
 }
 
 /// A kernel's own parameters, over those of the nodes.
@@ -205,9 +211,8 @@ class Processors final : public Model {
 Element describeProcessors() {
   return {
       "It models the KNL processors and memories of some nodes, and runs their ranks' kernels. A "
-      "kernel has the whole node, so those of one "
-      "node run in turn. A kernel that brings its 'times' takes those, and any other is simulated "
-      "on each node.",
+      "kernel has the whole node, so the kernels of one node run in turn. A kernel that brings its "
+      "'times' takes those, and any other is simulated on each node.",
       nodeParams(),
       {{"nodes", "It leads to an orrery.node, with a latency of one tick.",
         compute::kProtocol.server()}},
@@ -224,7 +229,8 @@ Element describeProcessors() {
 
 std::vector<Param> toolParams() {
   return element("knl_processors").params +
-         std::vector{Param::records("kernels", {}, "", ""), Param::integers("timed_nodes", "", "")};
+         std::vector{Param::records("kernels", {}, "", "These are a job's kernels."),
+                     Param::integers("timed_nodes", "", "The kernels are timed for these nodes.")};
 }
 
 /// The nodes with the fewest and the most unsorted pages, and some evenly between, by that share.

@@ -20,7 +20,7 @@ inline constexpr Step kNever = UINT64_MAX;
 
 inline constexpr uint64_t kLineBytes = 64;
 inline constexpr uint64_t kNoLine = UINT64_MAX;
-/// In a page of 4 KiB, the smallest.
+/// A frame is a page of the smallest size, 4 KiB, and has this many lines.
 inline constexpr uint64_t kFrameLines = 64;
 
 inline Picos picos(double seconds) { return static_cast<Picos>(std::llround(seconds * 1e12)); }
@@ -54,7 +54,7 @@ class Gate {
  public:
   explicit Gate(uint32_t buffers = 1) : buffers_(buffers) {}
 
-  /// False if the request has to wait.
+  /// Returns false if the request has to wait.
   bool enter(Picos now, uint32_t request) {
     if (taken_ == buffers_) {
       waiting_.push_back(request);
@@ -77,7 +77,7 @@ class Gate {
     return next;
   }
 
-  /// The mean time for which a buffer was taken. Valid when all are free.
+  /// Returns the mean time for which a buffer was taken. All must be free.
   Picos busy() const { return held_ / buffers_; }
   void serialize(Archive& archive) { archive(taken_, held_, waiting_); }
 

@@ -13,28 +13,32 @@ std::vector<Param> Threads::params() {
       Param::quantity("clock", "Hz", "1.2GHz", "A core runs vector code at this clock.")
           .atLeast("1MHz")
           .atMost("10GHz"),
-      Param::number("flops_per_cycle", "32", "Of a core, in double precision.")
+      Param::number("flops_per_cycle", "32",
+                    "A core can do this many FLOPs of double precision in a cycle.")
           .atLeast("0.1")
           .atMost("1e4"),
       Param::number("l1_bytes_per_cycle", "128", "A core's L1 delivers this many bytes in a cycle.")
           .atLeast("1")
           .atMost("1024"),
       // Assumed, like the latencies: a line in each cycle, for two cores.
-      Param::number("l2_bytes_per_cycle", "32", "From the L2, for each core.")
+      Param::number("l2_bytes_per_cycle", "32",
+                    "A tile's L2 delivers this many bytes to each core in a cycle.")
           .atLeast("1")
           .atMost("1024"),
-      Param::number("l1_cycles", "4", "The latency of an L1 hit.").atMost("1e4"),
-      Param::number("l2_cycles", "17", "The latency of an L2 hit.").atMost("1e4"),
+      Param::number("l1_cycles", "4", "A hit in the L1 takes this many cycles.").atMost("1e4"),
+      Param::number("l2_cycles", "17", "A hit in the L2 takes this many cycles.").atMost("1e4"),
       // The first is calibrated. The others are assumed, and leave room for two threads' streams.
       Param::integer("prefetch_distance", "12",
-                     "Lines that each stream is read ahead of the oldest that has not come. With "
-                     "0, streams are like any other access.")
+                     "Each stream is read this many lines ahead of its oldest line that has not "
+                     "come. With 0, streams are like any other access.")
           .atMost("64"),
-      Param::integer("misses_per_thread", "24",
-                     "In flight at once, with prefetches and streaming stores.")
+      Param::integer(
+          "misses_per_thread", "24",
+          "A thread can have this many misses in flight, prefetches and streaming stores included.")
           .atLeast("1")
           .atMost("1e4"),
-      Param::integer("misses_per_tile", "48", "The same for a tile, with its write-backs.")
+      Param::integer("misses_per_tile", "48",
+                     "A tile can have this many misses in flight, its write-backs included.")
           .atLeast("1")
           .atMost("1e4"),
   };

@@ -20,22 +20,22 @@ class Threads {
   struct Counts {
     uint64_t steps = 0;
     uint64_t bytes = 0;
-    /// Accesses, by the level that served them.
+    /// Each level served this many accesses.
     std::array<uint64_t, 3> served{};
     uint64_t walks = 0;
     uint64_t write_backs = 0;
     uint64_t reads = 0;
     Picos read_latencies = 0;
-    /// When the last thread was done.
+    /// The last thread was done at this time.
     Picos end = 0;
-    /// When all the threads of some cluster were done. Until then, all clusters competed.
+    /// All the threads of some cluster were done at this time. Until then, all clusters competed.
     Picos contest_end = 0;
   };
 
   struct Cluster {
     uint32_t threads = 0;
     uint32_t running = 0;
-    /// Until `contest_end`.
+    /// Its threads moved this much until `contest_end`.
     uint64_t bytes = 0;
   };
 
@@ -55,14 +55,14 @@ class Threads {
   const Counts& counts() const { return counts_; }
   const std::vector<Cluster>& clusters() const { return clusters_; }
   const std::vector<Server>& cores() const { return cores_; }
-  /// In nanoseconds.
+  /// The latencies of reads are in nanoseconds.
   const Histogram& latencies() const { return latencies_; }
   void serialize(Archive& archive);
 
  private:
   /// A thread may be ahead of the current step by this much, so that hits need no event each.
   static constexpr Picos kSlack = 8 * kStep;
-  /// Reads that `State::unread` can keep in order.
+  /// `State::unread` can keep this many reads in order.
   static constexpr uint32_t kFarthestReach = 64;
 
   /// What one access asks of the memory, while it waits for room and while it is in flight.
@@ -92,7 +92,7 @@ class Threads {
     uint8_t next_read = 0;
     bool sleeps = false;
     bool done = false;
-    /// For each access of this step.
+    /// The FLOPs take this long for each access of the current step.
     Picos flop_time = 0;
     Cursor cursor;
   };
@@ -131,10 +131,10 @@ class Threads {
   uint32_t overlap_;
   /// How many reads a stream may be ahead of the oldest that has not come; 0 without prefetch.
   uint32_t reach_;
-  /// Of a step's FLOPs, which overlap with its loads.
+  /// A step's FLOPs take this long, and overlap with its loads.
   Picos flop_time_ = 0;
-  /// By level: how long an access takes the core, and how long it holds up a thread if it is not
-  /// prefetchable.
+  /// For each level, these say how long an access occupies the core, and how long it holds up its
+  /// thread if it is not prefetchable.
   std::array<Picos, 3> load_times_{};
   std::array<Picos, 3> stalls_{};
 

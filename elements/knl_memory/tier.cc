@@ -76,59 +76,74 @@ Param rate(const std::string& name, const char* fallback, const std::string& hel
   return Param::quantity(name, "B/s", fallback, help).atLeast("1MB/s").atMost("4TB/s");
 }
 
-std::vector<Param> declare(const std::string& name, const Defaults& defaults) {
+std::vector<Param> declare(const std::string& name, const std::string& title,
+                           const Defaults& defaults) {
   return {
-      Param::quantity(name + "_capacity", "B", defaults.capacity, "The whole tier holds this much.")
+      Param::quantity(name + "_capacity", "B", defaults.capacity,
+                      "The node has this much " + title + ".")
           .atMost("4TiB"),
-      Param::integer(name + "_controllers", defaults.controllers, "1, 2 or a multiple of 4.")
+      Param::integer(name + "_controllers", defaults.controllers,
+                     title + " has this many controllers: 1, 2 or a multiple of 4.")
           .atLeast("1")
           .atMost("64"),
       Param::integer(name + "_channels", defaults.channels,
-                     "Each controller has this many channels.")
+                     "Each controller of " + title + " has this many channels.")
           .atLeast("1")
           .atMost("64"),
       Param::quantity(
           name + "_latency", "s", defaults.latency,
-          "A read that must open its row spends this long in an idle controller and its device.")
+          "A read of " + title +
+              " that must open its row spends this long in an idle controller and its device.")
           .atMost("1ms"),
       rate(name + "_bandwidth", defaults.bandwidth,
-           "A channel's bus sustains this rate, for reads and writes together."),
-      rate(name + "_read_bandwidth", defaults.read_bandwidth, "A further limit on its reads."),
-      rate(name + "_write_bandwidth", defaults.write_bandwidth, "A further limit on its writes."),
-      Param::quantity(name + "_refresh_period", "s", "7.8us", "Each rank is refreshed this often.")
+           "A channel of " + title + " sustains this rate, for reads and writes together."),
+      rate(name + "_read_bandwidth", defaults.read_bandwidth,
+           "A channel of " + title + " reads at most at this rate."),
+      rate(name + "_write_bandwidth", defaults.write_bandwidth,
+           "A channel of " + title + " writes at most at this rate."),
+      Param::quantity(name + "_refresh_period", "s", "7.8us",
+                      "Each rank of " + title + " is refreshed this often.")
           .atLeast("100ns")
           .atMost("1s")
           .needs(
               name + "_refresh_time above 0",
               [name](const Params& params) { return params.number(name + "_refresh_time") > 0; }),
       Param::quantity(name + "_refresh_time", "s", defaults.refresh_time,
-                      "A refresh stops its rank for this long.")
+                      "A refresh stops a rank of " + title + " for this long.")
           .atMost("1ms"),
       Param::quantity(name + "_line_energy", "J", defaults.line_energy,
-                      "To read or write a line, with its way through the chip."),
+                      "Reading or writing a line of " + title +
+                          " takes this energy, its way through the chip included."),
   };
 }
 
-std::vector<Param> declareRows(const std::string& name, const RowDefaults& defaults) {
-  const auto time = [&](const char* suffix, const char* fallback, const char* help) {
+std::vector<Param> declareRows(const std::string& name, const std::string& title,
+                               const RowDefaults& defaults) {
+  const auto time = [&](const char* suffix, const char* fallback, const std::string& help) {
     return Param::quantity(name + suffix, "s", fallback, help).atMost("1us");
   };
   std::vector<Param> rows{
-      Param::integer(name + "_ranks", defaults.ranks,
-                     "Each channel has this many ranks, which are refreshed in turn.")
+      Param::integer(
+          name + "_ranks", defaults.ranks,
+          "Each channel of " + title + " has this many ranks, which are refreshed in turn.")
           .atLeast("1")
           .atMost("8"),
-      Param::quantity(name + "_row_size", "B", defaults.row_size, "A row holds this much.")
+      Param::quantity(name + "_row_size", "B", defaults.row_size,
+                      "A row of " + title + " holds this much.")
           .atLeast("1KiB")
           .atMost("1MiB"),
       time("_row_time", defaults.row_time,
-           "This much of the latency, or at most all of it, goes to closing one row and opening "
-           "another. A request for an open row saves it."),
-      time("_row_cycle", defaults.row_cycle, "A bank opens its rows at least this far apart."),
+           "This much of " + title +
+               "'s latency, or at most all of it, goes to closing one row and opening another. A "
+               "request for an open row saves it."),
+      time("_row_cycle", defaults.row_cycle,
+           "A bank of " + title + " opens its rows at least this far apart."),
       time("_read_opening", defaults.read_opening,
-           "After a channel opens a row for a read, it opens no other for this long."),
+           "After a channel of " + title +
+               " opens a row for a read, it opens no other for this long."),
       time("_write_opening", defaults.write_opening,
-           "After a channel opens a row for a write, it opens no other for this long."),
+           "After a channel of " + title +
+               " opens a row for a write, it opens no other for this long."),
   };
   const std::string prerequisite = name + "_banks and " + name + "_capacity above 0";
   for (Param& param : rows) {
@@ -136,10 +151,12 @@ std::vector<Param> declareRows(const std::string& name, const RowDefaults& defau
       return params.integer(name + "_banks") > 0 && params.number(name + "_capacity") > 0;
     });
   }
-  return std::vector{Param::integer(name + "_banks", defaults.banks,
-                                    "Each rank has this many banks, with one open row each. "
-                                    "With 0, rows are not modelled.")
-                         .atMost("512")} +
+  return std::vector{
+             Param::integer(
+                 name + "_banks", defaults.banks,
+                 "Each rank of " + title +
+                     " has this many banks, with one open row each. With 0, rows are not modelled.")
+                 .atMost("512")} +
          rows;
 }
 
@@ -150,14 +167,15 @@ Picos lineTime(const Params& params, const std::string& name) {
 }  // namespace
 
 std::vector<Param> Tier::params() {
-  std::vector<Param> mcdram = declare("mcdram", kMcdram) + declareRows("mcdram", kMcdramRows);
+  std::vector<Param> mcdram =
+      declare("mcdram", "MCDRAM", kMcdram) + declareRows("mcdram", "MCDRAM", kMcdramRows);
   for (Param& param : mcdram) {
     if (param.name == "mcdram_capacity" || param.has_effect) continue;
     param = std::move(param).needs("mcdram_capacity above 0", [](const Params& params) {
       return params.number("mcdram_capacity") > 0;
     });
   }
-  return declare("ddr", kDdr) + declareRows("ddr", kDdrRows) + mcdram;
+  return declare("ddr", "DDR", kDdr) + declareRows("ddr", "DDR", kDdrRows) + mcdram;
 }
 
 Tier::Tier(const Params& params, const std::string& name, uint32_t clusters)
@@ -186,8 +204,9 @@ Tier::Tier(const Params& params, const std::string& name, uint32_t clusters)
   refresh_spacing_ = picos(params.number(name + "_refresh_period")) / ranks_;
   if (2 * refresh_time_ > refresh_spacing_) {
     throw InputError(name, "_refresh_time is '", params.text(name + "_refresh_time"),
-                     "', but the refreshes of ", ranks_, " rank(s) can take at most half of the ",
-                     params.text(name + "_refresh_period"), " of ", name, "_refresh_period");
+                     "', but the refreshes of ", ranks_, ranks_ == 1 ? " rank" : " ranks",
+                     " can take at most half of the ", params.text(name + "_refresh_period"),
+                     " of ", name, "_refresh_period");
   }
   if (channels_.size() * banks_each_ > kMostBanks) {
     throw InputError(name, "_banks is ", params.text(name + "_banks"), ", which makes ",

@@ -27,7 +27,7 @@ class Tier {
     /// This many of them had to open their row.
     uint64_t openings = 0;
     Picos waited = 0;
-    /// Of the limit that was nearest to being reached.
+    /// A mean channel was busy for this long, by the limit that it came nearest to.
     Picos busy = 0;
     /// For this long, a mean channel could open no further row.
     Picos opening_busy = 0;
@@ -48,7 +48,7 @@ class Tier {
     uint32_t row = 0;
   };
 
-  /// Those of both tiers.
+  /// Returns the parameters of both tiers.
   static std::vector<Param> params();
   /// `name` is "ddr" or "mcdram", with which the tier's parameters begin.
   Tier(const Params& params, const std::string& name, uint32_t clusters);
@@ -150,7 +150,7 @@ class Tier {
 
   uint32_t controllers_;
   uint32_t channels_each_;
-  /// All the clusters, where their parts of the channels are fractional; otherwise 1.
+  /// It is the number of clusters if their parts of the channels are fractional, and otherwise 1.
   uint32_t sharers_;
   uint32_t cluster_channels_;
   std::vector<uint32_t> first_channels_;

@@ -14,17 +14,22 @@ uint64_t linesOf(const Params& params, const char* name) {
 
 std::vector<Param> TileCaches::params() {
   return {
-      // lstopo of a 7210.
-      Param::quantity("l1_size", "B", "32KiB", "A core's data cache has this size.")
+      // The caches are those that lstopo shows on a 7210.
+      Param::quantity("l1_size", "B", "32KiB", "A core's L1 data cache has this size.")
           .atLeast("64B")
           .atMost("1MiB"),
-      Param::integer("l1_ways", "8", "Its associativity.").atLeast("1").atMost("64"),
-      Param::quantity("l2_size", "B", "1MiB", "A tile's cache has this size.")
+      Param::integer("l1_ways", "8", "Each set of a core's L1 has this many ways.")
+          .atLeast("1")
+          .atMost("64"),
+      Param::quantity("l2_size", "B", "1MiB", "A tile's L2 cache has this size.")
           .atLeast("64B")
           .atMost("64MiB"),
-      Param::integer("l2_ways", "16", "Its associativity.").atLeast("1").atMost("64"),
+      Param::integer("l2_ways", "16", "Each set of a tile's L2 has this many ways.")
+          .atLeast("1")
+          .atMost("64"),
       // Assumed: KNL's second-level TLB for small pages.
-      Param::integer("tlb_entries", "256", "Pages that a core can translate without a walk.")
+      Param::integer("tlb_entries", "256",
+                     "A core can translate this many pages without reading the page table.")
           .atLeast("1")
           .atMost("65536"),
   };

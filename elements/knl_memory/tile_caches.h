@@ -45,7 +45,8 @@ class TileCaches {
     l2s_[binding.tile].prefetch(entry);
   }
 
-  /// True of sweeps that are too long to find a line again. They need no look at the tags.
+  /// Returns whether the kernel's sweeps are too long to find a line again, so that no tag need be
+  /// read.
   bool neverHit() const { return never_hit_; }
   uint64_t l2Lines() const { return l2_lines_; }
   void serialize(Archive& archive) { archive(tlbs_, l1s_, l2s_); }

@@ -11,8 +11,8 @@ std::vector<Param> Uncore::params() {
                              "A miss spends this long in the tile's caches and in the directory.")
                  .atMost("10us"),
              Param::integer("remote_buffers", "",
-                            "If set, the requests that a quadrant can have in flight to the "
-                            "controllers of the others.")
+                            "A quadrant can have this many requests in flight to the controllers "
+                            "of other quadrants. By default there is no such limit.")
                  .atLeast("1")
                  .atMost("1e6"),
          };

@@ -88,7 +88,7 @@ class Uncore {
   Mesh mesh_;
   Picos tile_latency_;
   Step lookahead_;
-  /// For each quadrant; empty if there is no such limit.
+  /// Each quadrant has one, unless there is no such limit.
   std::vector<Gate> remote_buffers_;
   std::vector<Trip> batch_;
   /// These trips are needed after their batch, for a late answer or a remote buffer. Ids index

@@ -85,7 +85,8 @@ void warmMemory(std::vector<Cursor> cursors, const Kernel& kernel, const PageTab
 void warmTiles(std::vector<Cursor>& cursors, const Kernel& kernel, const Chip& chip,
                const PageTable& pages, TileCaches& caches, MemorySide& memory) {
   if (kernel.shape().recorded_threads > 0 || caches.neverHit()) return;
-  // Twice over, for sets fill unevenly. A table that fits is never done with, so steps count too.
+  // The L2 is filled twice over, since its sets fill unevenly. A table that fits in it never brings
+  // that many lines, so the steps are limited too.
   const uint64_t enough = 2 * caches.l2Lines();
   std::vector<Access> accesses;
   for (size_t first = 0, end = 0; first < cursors.size(); first = end) {

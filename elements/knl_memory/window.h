@@ -41,7 +41,7 @@ class Window {
 
   // These are valid once the window is done.
   double secondsForPass() const;
-  /// Useful GB/s.
+  /// Returns the useful GB/s.
   double bandwidth() const;
   std::optional<Pace::Errors> errors() const { return pace_.errors(setup_.chip, now()); }
 

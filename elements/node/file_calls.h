@@ -27,7 +27,7 @@ struct FileStep {
   files::Action action = files::Action::Open;
   files::Access access{};
   std::vector<int64_t> peers{};  ///< They are written as for a neighbor_alltoallv.
-  uint64_t merged = 1;           ///< The write stands for this many, of which more will follow.
+  uint64_t merged = 1;           ///< The write stands for this many rounds, and more rounds follow.
   bool continues = false;        ///< It begins where the rank's last write to the file ended.
 
   void serialize(Archive& archive) { archive(kind, action, access, peers, merged, continues); }

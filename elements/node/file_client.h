@@ -29,7 +29,7 @@ class FileClient {
   struct Ended {
     uint32_t event = 0;
     uint32_t rank = 0;
-    endpoint::Transit transit{};                ///< It says what the whole step was due to.
+    endpoint::Transit transit{};                ///< It says what the step's time was spent on.
     std::optional<files::Striping> striping{};  ///< The metadata server has given it.
   };
 

@@ -7,8 +7,8 @@
 namespace orrery::io {
 namespace {
 
-/// Timeline steps for an effort of 1: one or two tenths of a second. A large problem gets four
-/// times what PerSched took.
+/// An effort of 1 allows this many steps of the timeline, which take one or two tenths of a second.
+/// A large problem gets four times what PerSched took.
 constexpr double kSteps = 6e6;
 /// No period is stretched beyond this many instances, to keep the tables small.
 constexpr double kMostStretchedInstances = 2e4;
@@ -68,7 +68,7 @@ class Climb {
     packings.resize(std::min(count, packings.size()));
   }
 
-  /// The step count at which `budget` more will have been spent.
+  /// Returns the count of steps at which `budget` more will have been spent.
   uint64_t allow(double budget) const { return packer_.effort() + static_cast<uint64_t>(budget); }
 
   /// PerSched's order lets a delayed job run ahead of the others in time, and take their slots.
@@ -93,7 +93,8 @@ class Climb {
     return biases;
   }
 
-  /// PerSched's result, and the periods in which whole instances leave the least over.
+  /// The climbers start from PerSched's result, and from the periods that whole instances fill
+  /// best.
   std::vector<Packing> starts(double budget) {
     std::vector<std::pair<double, double>> periods;
     double period = longest_;
@@ -116,7 +117,7 @@ class Climb {
     return packings;
   }
 
-  /// Of either sign, and of any size from a thousandth to 1.
+  /// Returns a random number of either sign, and of any size from a thousandth to 1.
   double nudge() { return (2 * random_.uniform() - 1) / (1U << random_.below(10)); }
 
   void climb(Packing& climber, double budget) {
@@ -155,7 +156,7 @@ class Climb {
   double dilation_limit_;
   double cycle_;  ///< The longest solo cycle.
   double longest_ = 0;
-  /// Not the run's seed: the same jobs always get the same pattern.
+  /// It ignores the run's seed, so that the same jobs always get the same pattern.
   Random random_{1, "io.best"};
 };
 

@@ -8,10 +8,10 @@
 namespace orrery::io {
 namespace {
 
-/// How many of the best periods are shortened. The authors shorten one, but the order among the
+/// This many of the best periods are shortened. The authors shorten one, but the order among the
 /// first few is mostly the luck of the grid.
 constexpr size_t kFinalists = 8;
-/// The weight of the other objective, which settles near ties.
+/// The other objective has this weight, so that it settles near ties.
 constexpr double kTieWeight = 0.02;
 
 double merit(const Search& search, const Score& score) {
@@ -43,7 +43,7 @@ const bool kRegistered = PolicyChoice::addPeriodic("persched", perSched);
 
 Packing perSched(Packer& packer, const Search& search) {
   const double longest = search.longestPeriod(packer);
-  std::vector<std::pair<double, double>> periods;  // Each after the most that it could achieve.
+  std::vector<std::pair<double, double>> periods;  // Each pair is a bound on merit, and a period.
   double period = search.shortestPeriod(packer);
   while (period <= longest) {
     periods.emplace_back(merit(search, packer.bound(period)), period);

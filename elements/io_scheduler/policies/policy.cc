@@ -8,6 +8,7 @@
 namespace orrery::io {
 namespace {
 
+/// The search for how far a pattern may exceed B with a burst buffer tries this many patterns.
 constexpr int kBufferTrials = 6;
 
 const bool kRegistered = Registry<PolicyChoice>::add("none", {});
@@ -48,18 +49,20 @@ bool addOnlinePolicy(const std::string& name, Rank (*rank)(const Candidate&),
 std::vector<Param> policyParams() {
   return std::vector{
              Param::choice("policy", Registry<PolicyChoice>::names(), "hybrid",
-                           "persched and best are periodic, and none lets the jobs compete. hybrid "
-                           "is persched for long jobs without jitter, and min-dilation for the "
-                           "rest. The others are online.")
+                           "This policy decides which jobs move data. persched and best plan a "
+                           "repeating pattern, and none lets the jobs compete. hybrid is persched "
+                           "for long jobs without jitter, and min-dilation for the rest. The "
+                           "others are online, and decide at every transfer.")
                  .picksPolicy("IoSubComponent"),
              Param::number("gamma", "0.5",
-                           "min-max first serves jobs that run below this share of their solo "
-                           "efficiency.")
+                           "The policy min-max first serves the jobs that run below this share of "
+                           "their efficiency alone.")
                  .atMost("1")
                  .needs("the policy min-max", readsGamma),
-             Param::flag("partial_grants", "on",
-                         "Off, an online policy gives a transfer all the bandwidth that it can "
-                         "use, or none.")
+             Param::flag(
+                 "partial_grants", "on",
+                 "An online policy gives any remaining bandwidth to the next transfer in line. "
+                 "With off, a transfer gets all the bandwidth that it can use, or none.")
                  .needs("an online policy", isOnline),
          } +
          Search::params() + policiesParams("policy");

@@ -35,7 +35,7 @@ Rank mostSlowedFirst(const Candidate& candidate);
 /// cycles fit before its `until`.
 bool suitsPattern(const Outlook& outlook, double cycles_left);
 
-/// A pattern from a periodic policy, which has passed the checker.
+/// Returns a periodic policy's pattern, which has passed the checker.
 Pattern makePattern(const PolicyChoice& policy, const Search& search, const Platform& platform,
                     const std::vector<Job>& jobs);
 
@@ -43,7 +43,7 @@ Pattern makePattern(const PolicyChoice& policy, const Search& search, const Plat
 struct GrantOptions {
   double gamma = 0.5;
   bool partial = true;
-  /// For a policy with parameters of its own.
+  /// A policy with parameters of its own finds them here.
   Params params{{}, {}};
 };
 

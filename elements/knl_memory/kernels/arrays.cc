@@ -69,7 +69,7 @@ class Arrays final : public Kernel {
     Range lines;
     uint16_t bytes;
     Access::Kind kind;
-    /// Lines for each step.
+    /// The array advances by this many lines in each step.
     double pace;
 
     uint64_t lineAt(uint64_t step) const {
@@ -82,7 +82,8 @@ class Arrays final : public Kernel {
         seed_(Random(params.integer("seed"), "knl.gather").bits()) {
     const auto entries = split(description.arrays, ",;");
     if (entries.empty() || entries.size() > kMostArrays) {
-      throw InputError("arrays names ", entries.size(), ", but must name from 1 to ", kMostArrays);
+      throw InputError("arrays has ", entries.size(), " entries, but must have from 1 to ",
+                       kMostArrays);
     }
     const size_t unsized = std::count_if(entries.begin(), entries.end(),
                                          [](auto entry) { return split(entry, ":").size() < 3; });

@@ -48,7 +48,7 @@ class Dgemm final : public Kernel {
 
  private:
   uint64_t block_lines_ = 0;
-  /// In blocks.
+  /// A matrix has this many blocks on a side.
   uint64_t side_ = 0;
   uint64_t b_ = 0;
   uint64_t c_ = 0;

@@ -7,7 +7,7 @@ namespace orrery::knl_memory {
 
 namespace {
 
-/// A trace is never asked, since that would read its file.
+/// Do not call it for a trace, since it would read the whole file.
 Kernel::Shape shapeOf(const Params& params) { return Kernel::of(params)->shape(); }
 
 }  // namespace
@@ -23,25 +23,27 @@ std::vector<Param> Kernel::params() {
               "an array without a size of its own, which a trace does not have",
               [](const Params& params) { return !isTrace(params) && !shapeOf(params).is_sized; }),
       Param::flag("streaming_stores", "on",
-                  "Whether an array that is only written bypasses the caches. Otherwise each of "
-                  "its lines is read first.")
+                  "An array that is only written bypasses the caches. With off, each of its lines "
+                  "is read first.")
           .needs(
               "a kernel with such an array",
               [](const Params& params) { return !isTrace(params) && shapeOf(params).overwrites; }),
       Param::text("arrays", "",
-                  "For the kernel arrays: NAME:USE[:SIZE],... where USE is read, write or update "
-                  "for a sweep, and gather or scatter for a random word in each iteration. Those "
-                  "without a size share the footprint."),
+                  "The kernel arrays works on these arrays, written as NAME:USE[:SIZE],... USE is "
+                  "read, write or update for a sweep, and gather or scatter for a random word in "
+                  "each iteration. The arrays without a size share the footprint."),
       Param::number("flops", "0",
-                    "For the kernel arrays, in each iteration; for a trace, for each access.")
+                    "The kernel arrays does this many FLOPs in each iteration, and a trace does "
+                    "for each access.")
           .atMost("1e6")
           .needs("the kernel arrays or trace, as the others have their own",
                  [](const Params& params) {
                    return isTrace(params) || params.text("kernel") == "arrays";
                  }),
-      Param::text("trace", "", "For the kernel trace: the file."),
-      Param::integer("block", "128",
-                     "The side of a block of dgemm, or of a plane of the stencil, in elements.")
+      Param::text("trace", "", "The kernel trace reads its accesses from this file."),
+      Param::integer(
+          "block", "128",
+          "A block of dgemm, or a plane of the stencil, has this many elements on a side.")
           .atLeast("8")
           .atMost("65536")
           .needs("the kernel dgemm or stencil",
@@ -49,8 +51,8 @@ std::vector<Param> Kernel::params() {
                    return params.text("kernel") == "dgemm" || params.text("kernel") == "stencil";
                  }),
       Param::number("peak_share", "",
-                    "The share of a core's peak FLOP rate that the kernel's instructions allow. "
-                    "Unset, 0.77 for dgemm and otherwise 1.")
+                    "The kernel's instructions allow this share of a core's peak FLOP rate. By "
+                    "default it is 0.77 for dgemm, and otherwise 1.")
           .atLeast("0.001")
           .atMost("1")
           .needs("a kernel with FLOPs",
@@ -59,8 +61,8 @@ std::vector<Param> Kernel::params() {
                                            : shapeOf(params).flops_per_step) > 0;
                  }),
       Param::integer("overlap", "",
-                     "Accesses outside any stream that a thread keeps in flight. Unset, 1 for "
-                     "chase and random, and otherwise 4.")
+                     "A thread keeps this many accesses in flight that belong to no stream. By "
+                     "default it is 1 for chase and random, and otherwise 4.")
           .atLeast("1")
           .atMost("64")
           .needs("a trace, a kernel with random accesses, or a prefetch_distance of 0",
@@ -68,7 +70,9 @@ std::vector<Param> Kernel::params() {
                    return isTrace(params) || shapeOf(params).gathers ||
                           params.integer("prefetch_distance") == 0;
                  }),
-      Param::quantity("page_size", "B", "4KiB", "A power of two.").atLeast("4KiB").atMost("1GiB"),
+      Param::quantity("page_size", "B", "4KiB", "A page has this size, which is a power of two.")
+          .atLeast("4KiB")
+          .atMost("1GiB"),
   };
 }
 

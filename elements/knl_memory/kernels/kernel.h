@@ -15,7 +15,7 @@ namespace orrery::knl_memory {
 struct Access {
   enum class Kind : uint8_t { Load, Store, StreamingStore };
   uint64_t line;
-  /// That count as useful.
+  /// This many of the line's bytes count as useful.
   uint16_t bytes;
   Kind kind;
   /// Whether it continues a stream, which the prefetcher runs ahead of.
@@ -35,7 +35,7 @@ struct Range {
 
 struct Array {
   std::string name;
-  /// Virtual lines, from the start of a page.
+  /// These lines are virtual, and the first begins a page.
   Range lines;
   bool written;
 };
@@ -51,9 +51,9 @@ class Kernel {
     double flops_per_step = 0;
     /// The share of a core's peak that its instructions allow.
     double peak_share = 1;
-    /// That are read at once, each with the prefetcher's full distance.
+    /// This many streams are read at once, each with the prefetcher's full distance.
     uint32_t streams = 1;
-    /// Accesses that are not prefetchable, which a thread can have in flight.
+    /// A thread can have this many accesses in flight that are not prefetchable.
     uint32_t overlap = 1;
     /// Whether the caches see only loads in streams, of each line once in a pass, and at least one
     /// in every step.
@@ -122,7 +122,7 @@ struct KernelChoice {
   }
 };
 
-/// Assumed, for gathers and traces: what a small out-of-order window finds to overlap.
+/// A small out-of-order window is assumed to overlap this many accesses of a gather or a trace.
 inline constexpr uint32_t kUsualOverlap = 4;
 
 inline bool isTrace(const Params& params) { return params.text("kernel") == "trace"; }

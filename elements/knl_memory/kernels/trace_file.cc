@@ -164,7 +164,8 @@ std::optional<TraceRecord> parse(const Fields& fields, const Columns& header,
     throw InputError("the operation is ", shown(operation), ", but must be R, W, N, L, S, M or I");
   }
   if (field(Column::Address).empty() || fields.size() > columns.size()) {
-    throw InputError("it has ", fields.size(), " field(s), but must ",
+    throw InputError("it has ", fields.size(), fields.size() == 1 ? " field" : " fields",
+                     ", but must ",
                      header.empty() ? "be OP ADDRESS [SIZE [THREAD]]" : "follow the header");
   }
   const std::string_view size = field(Column::Size);
@@ -174,7 +175,7 @@ std::optional<TraceRecord> parse(const Fields& fields, const Columns& header,
                      thread.empty() ? 0 : wholeNumber(thread, "thread", 0, kLastThread)};
 }
 
-/// Valgrind's own messages, a spreadsheet's hint, and Markdown's fences.
+/// Valgrind's own messages, a spreadsheet's hint and Markdown's fences are skipped.
 bool isSkipped(const Fields& fields) {
   return fields.empty() || startsWith(fields[0], "==") || startsWith(fields[0], "--") ||
          startsWith(fields[0], "sep=") || startsWith(fields[0], "```");
