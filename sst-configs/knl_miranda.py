@@ -9,6 +9,7 @@ sst sst-configs/knl_miranda.py -- --memory cache
 from orrery import Config, InputError, System
 from orrery.adapters import mem_hierarchy
 from orrery.sst_graph import sst_module
+from orrery.textfiles import counted
 
 LINE_BYTES = 64
 SHARED_WITH_THE_NODE = ["memory", "cache_share", "ddr_capacity", "mcdram_capacity"]
@@ -17,9 +18,9 @@ config = Config(__doc__)
 config.add_parameters("knl_node", SHARED_WITH_THE_NODE)
 options_section = config.section("options")
 for name, settings, meaning in (
-    ("--place", {"default": "ddr"}, "Where the arrays lie: ddr, mcdram or interleave."),
-    ("--tiles", {"default": 34, "type": int}, "Each is one Miranda CPU and its cache."),
-    ("--lines", {"default": 256, "type": int}, "Of each array, for each tile."),
+    ("--place", {"default": "ddr"}, "The arrays lie in ddr or mcdram, or interleave."),
+    ("--tiles", {"default": 34, "type": int}, "This many Miranda CPUs run, each with a cache."),
+    ("--lines", {"default": 256, "type": int}, "Each tile works on this many lines of each array."),
 ):
     options_section.add_argument(name, **settings, help=f"{meaning} Default: %(default)s.")
 options_section.add_argument("--cold", action="store_true", help="Start with MCDRAM's cache empty.")
@@ -58,7 +59,8 @@ sst.Link("memory").connect((bus, "lowlink0", "1ns"), (controller, "highlink", "1
 
 # All that is above is stock SST. This is the change.
 system = System(options)
-system.headline.append(f"Miranda's triad on {options.tiles} tiles, in {options.memory} mode")
+tiles = counted(options.tiles, "tile")
+system.headline.append(f"Miranda's triad on {tiles}, in {options.memory} mode")
 mem_hierarchy.set_backend(
     controller,
     system,

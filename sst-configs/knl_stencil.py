@@ -8,11 +8,14 @@ from orrery import Config, System, machine, workload
 from orrery.machine import Machine, MpiJob
 
 config = Config(__doc__)
-config.add_argument("--ranks", type=int, default=27, metavar="N", help="One a node. Default: 27.")
-config.add_argument(
-    "--side", type=int, default=160, metavar="N", help="Of each rank's cube. Default: 160."
-)
-config.add_argument("--iterations", type=int, default=2, metavar="N", help="Default: 2.")
+for name, default, meaning in (
+    ("--ranks", 27, "The job has this many ranks, one on each node."),
+    ("--side", 160, "Each rank's cube has this many points on a side."),
+    ("--iterations", 2, "The stencil makes this many sweeps."),
+):
+    config.add_argument(
+        name, type=int, default=default, metavar="N", help=f"{meaning} Default: {default}."
+    )
 machine.add_options(config, sections=("knl",), node_model="fast")
 options = config.parse()
 

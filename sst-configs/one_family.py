@@ -24,22 +24,39 @@ from orrery.gpu_node.cluster import Training
 from orrery.io_scheduler.jobs import JUPITER_SCALE
 from orrery.machine import Machine, MpiJob
 from orrery.textfiles import readable
+from orrery.units import readable_time
 from orrery.workload.skeletons import checkpointing, halo
 
 IO_SHRINK = 50_000
 PROCESSORS_PER_NODE = 64
+TITLES = {
+    "runtime_s": "Run time",
+    "paths_complete": "Monitored paths",
+    "sys_efficiency": "SysEfficiency",
+    "dilation": "Dilation",
+}
 
 config = Config(__doc__)
 config.add_argument(
     "--family",
     choices=["network", "knl", "gpu", "io"],
     default="network",
-    help="The network comes with its monitor. Default: network.",
+    help="This family runs. The network comes with its monitor. Default: network.",
 )
-config.add_argument("--kernel", default="triad", help="For knl. Default: triad.")
-config.add_argument("--instances", type=int, default=6, metavar="N", help="For io. Default: 6.")
+config.add_argument(
+    "--kernel", default="triad", help="The family knl runs this kernel. Default: triad."
+)
+config.add_argument(
+    "--instances",
+    type=int,
+    default=6,
+    metavar="N",
+    help="Each job of the family io writes this often. Default: 6.",
+)
 machine.add_options(config, shape="2,4,2,9", gpu_nodes=4, io_nodes=4, sample_one_in=10)
 options = config.parse()
+if options.instances < 1:
+    config.error(f"--instances is {options.instances}, but must be 1 or more")
 params = machine.params_from(options)
 for family, names in {"network": params["monitor"], "knl": ["kernel"], "io": ["instances"]}.items():
     if options.family != family:
@@ -102,8 +119,10 @@ if options.family != "network":
     params["monitor"] = None
 Machine(system, jobs, **params)
 system.facts["stand_alone"] = {ours: theirs[name] for ours, name in pairs.items()}
-system.headline += [
-    f"{name}: {{{name}}} in the machine, {readable(value)} stand-alone"
-    for name, value in system.facts["stand_alone"].items()
-]
+system.headline.append(f"The family {options.family}, in a machine and stand-alone")
+for name, value in system.facts["stand_alone"].items():
+    unit, text = (" s", readable_time(value)) if name.endswith("_s") else ("", readable(value))
+    system.headline.append(
+        f"  {TITLES[name]:<16}{{{name}}}{unit} in the machine, {text} stand-alone"
+    )
 system.run()

@@ -70,7 +70,10 @@ link("logs network", "network monitor", "1ps")
 link("logs server", "server logs0")
 link("server batch", "batch monitor")
 
+headline = """A machine of 4 nodes and an I/O node
+  solver: {job0_runtime_s} s, of which {job0_memory_s} s for memory and {job0_io_s} s for I/O
+  transpose: {job1_runtime_s} s, after a wait of {job1_wait_s} s for its nodes"""
 recorded = list(components)
-add("recorder", "recorder", out=os.environ.get("ORRERY_OUT", "plain-machine"))
+add("recorder", "recorder", out=os.environ.get("ORRERY_OUT", "plain-machine"), headline=headline)
 for index, name in enumerate(recorded):
     link(f"recorder component{index}", f"{name} recorder")

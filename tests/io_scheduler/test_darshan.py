@@ -236,7 +236,8 @@ def test_a_real_io_benchmark_has_no_compute(shared_data):
 
 def test_real_logs_that_show_no_period_say_so(shared_data):
     assert (
-        "3 bursts in 1468 s" in darshan_jobs.examine(shared_data / "darshan/dxt.darshan")["reason"]
+        "3 bursts in 24.5 min"
+        in darshan_jobs.examine(shared_data / "darshan/dxt.darshan")["reason"]
     )
     counters = shared_data / "darshan/sample.darshan"
     message = refusal("run", "periodic_io", "--engine=builtin", "--apps", counters)

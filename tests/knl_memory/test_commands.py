@@ -2,6 +2,7 @@
 """The report, the roofline and the recommendation."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,8 @@ def test_roofline(open_report):
     machine = [*SMALL, "--cluster=snc2"]
     orrery("run", "knl_stream", "--engine=builtin", *machine, "--footprint=32MiB", "--out=mine")
     kernel = ["--arrays=x:read", "--flops=4", "--footprint=32MiB", "--window=50000"]
-    orrery("roofline", "mine", *machine, *kernel, "--place=mcdram", "--out=chart")
+    shutil.copytree("mine", "other/mine")
+    orrery("roofline", "mine", "other/mine", *machine, *kernel, "--place=mcdram", "--out=chart")
     stored = json.loads(Path("chart/roofline.json").read_text())
     assert stored["peak_gflop_s"] == pytest.approx([4 * 1.2 * 32] * 2, rel=0.01)
     roofs = {
@@ -40,6 +42,7 @@ def test_roofline(open_report):
     assert roofs["MCDRAM", "local", 1] > roofs["MCDRAM", "remote", 0]
     assert roofs["DDR", "local", 1] > roofs["DDR", "contended", 1]
     points = {point["kernel"]: point for point in stored["kernels"] if point["cluster"] == 1}
+    assert set(points) == {"mine", "other/mine", "arrays"}
     assert points["mine"]["flops_per_byte"] == pytest.approx(1 / 12)
     assert points["arrays"]["gflop_s"] == pytest.approx(roofs["MCDRAM", "local", 1] / 2, rel=0.02)
     assert open_report(Path("chart/roofline.html")).locator("figure").count() == 2
@@ -72,3 +75,10 @@ def test_when_not_all_fits_the_busiest_array_moves():
 
 def test_a_mistake_is_not_taken_for_a_mode_that_cannot_run():
     assert "a use must be" in refusal("recommend", "--arrays=a:peek")
+
+
+def test_a_fast_tier_does_not_change_a_kernel_that_the_cores_limit():
+    """The work of dgemm grows faster than its footprint, which is no loss to any mode."""
+    node = ["--cores=8", "--size=1GiB", "--pages=ordered", "--window=100000"]
+    answer = json.loads(orrery("fast-tier", "--json", "--kernel=dgemm", *node).stdout)
+    assert list(answer["speedups"].values()) == pytest.approx([1, 1, 1], rel=0.05)

@@ -44,7 +44,7 @@ def test_a_trace_reads_the_same_however_it_is_saved(text):
     [
         (PLAIN + "\nX 10\n", "line 7: the operation is 'X'"),
         ("R 0xZZ\n" + PLAIN, "line 1: the address is '0xZZ', but must be hexadecimal"),
-        (PLAIN + "R\n", "line 6: it has 1 field(s)"),
+        (PLAIN + "R\n", "line 6: it has 1 field, but"),
         ("R 10 8\nR 10 0\n", "line 2: the size is '0'"),
         ("R,10,,5\n", "line 1: the cell before '5' is empty"),
         ("op,address,cycle\nR,10,8\n", "line 1: the header has 'cycle'"),
@@ -52,7 +52,7 @@ def test_a_trace_reads_the_same_however_it_is_saved(text):
         ("op,pointer,thread\nR,10,1\n", "line 1: the header has 'pointer'"),
         ("type,vaddr,cycle\nR,10,30\n", "line 1: the header has 'vaddr'"),
         ("op,address,size_kb\nR,10,8\n", "line 1: the header has 'size_kb'"),
-        ("op,address\nR,10,8\n", "line 2: it has 3 field(s), but must follow the header"),
+        ("op,address\nR,10,8\n", "line 2: it has 3 fields, but must follow the header"),
         ("0x2000 READ 30\n", "line 1: '30' follows ADDRESS OP, and could be a size or a time"),
         ("0x7f01: R 0x7ffd8\n" + PLAIN, "line 1: the operation is '0x7f01:'"),
         ("1000\n1040\n", "line 1: '1000' is not OP ADDRESS"),

@@ -275,7 +275,7 @@ def test_placements():
         ("--kernel dgemm --footprint 8KiB", "dgemm needs 393216B"),
         ("--page-size 5KiB", "a power of two"),
         ("--ddr-controllers 3", "1, 2 or a multiple of 4"),
-        ("--ddr-ranks 8 --ddr-refresh-time 500ns", "the refreshes of 8 rank(s) can take at most"),
+        ("--ddr-ranks 8 --ddr-refresh-time 500ns", "the refreshes of 8 ranks can take at most"),
         ("--ddr-banks 512 --ddr-channels 64 --ddr-controllers 64", "can have at most 524288"),
         ("--part broadwell --memory cache", "mcdram_capacity is '0B'"),
         ("--cores 4", "use all2all"),

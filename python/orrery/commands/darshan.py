@@ -26,7 +26,7 @@ _HEADINGS = (
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery darshan", description=__doc__)
-    parser.add_argument("logs", metavar="LOG", nargs="+")
+    parser.add_argument("logs", metavar="LOG", nargs="+", help="Each Darshan log is one job.")
     rows: list[Sequence[object]] = [_HEADINGS]
     for log in parser.parse_args(arguments).logs:
         found = darshan_jobs.examine(log)

@@ -94,8 +94,8 @@ def main(arguments: Sequence[str]) -> None:
     print(markdown_table(("Mode", "Speed-up over DDR", "Node hours saved"), rows))
     kernel = study.given.get("kernel") or params.declared("knl_node")["kernel"]["default"]
     print(
-        f"\nThis holds if jobs spend {options.bound_share:.0%} of their time in a {kernel} "
-        "over all of their memory."
+        f"\nThis holds if jobs spend {options.bound_share:.0%} of their time in the kernel "
+        f"{kernel}, over all of their memory."
     )
     for warning in study.warnings():
         print("Warning:", warning)

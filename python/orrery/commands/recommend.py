@@ -14,7 +14,8 @@ from orrery import knl_memory
 from orrery.config import Parser
 from orrery.knl_memory.advice import GOALS, TIE, Adviser, Trial, how_to
 from orrery.knl_memory.study import study_from
-from orrery.textfiles import markdown_table, readable
+from orrery.textfiles import markdown_table
+from orrery.units import readable_time
 
 _HEADINGS = (
     "Memory",
@@ -22,18 +23,19 @@ _HEADINGS = (
     "Placement",
     "GB/s",
     "±",
-    "Pass s",
-    "Pass J",
-    "Fragmented s",
+    "One pass",
+    "Its joules",
+    "If fragmented",
     "Limit",
 )
 
 
 def _row(trial: Trial) -> tuple[object, ...]:
     names = ("bandwidth_gb_s", "bandwidth_gb_s_margin", "kernel_time_s", "energy_j")
-    figures = map(trial.metrics.get, names)
+    bandwidth, margin, seconds, joules = map(trial.metrics.get, names)
+    time, fragmented = (one and readable_time(one) for one in (seconds, trial.fragmented_time_s))
     choice = (trial.memory, trial.choice["cluster"], trial.placement)
-    return (*choice, *figures, trial.fragmented_time_s, trial.limit)
+    return (*choice, bandwidth, margin, time, joules, fragmented, trial.limit)
 
 
 def _explain(best: Trial, plain: Trial, clusters: int) -> None:
@@ -50,13 +52,18 @@ def _explain(best: Trial, plain: Trial, clusters: int) -> None:
             f"which is limited by {plain.limit}, and takes {energy:.0%} of the energy. "
             f"It is {'still' if best.limit == plain.limit else 'then'} limited by {best.limit}."
         )
-    if (best.fragmented_time_s or 0) > best.metrics["kernel_time_s"] * (1 + TIE):
-        print(f"Once free memory is fragmented, a pass takes {readable(best.fragmented_time_s)} s.")
+    if (fragmented := best.fragmented_time_s or 0) > best.metrics["kernel_time_s"] * (1 + TIE):
+        print(f"Once free memory is fragmented, a pass takes {readable_time(fragmented)}.")
 
 
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery recommend", usage="%(prog)s [options]", description=__doc__)
-    parser.add_argument("--goal", choices=list(GOALS), default="time", help="Default: time.")
+    parser.add_argument(
+        "--goal",
+        choices=list(GOALS),
+        default="time",
+        help="The recommended choice needs the least of this. Default: time.",
+    )
     parser.add_argument("--json", action="store_true", help="Print every trial as JSON.")
     knl_memory.add_options(parser, without={"place", "place_arrays", "bind_node", "page_spread"})
     parser.add_batch_options()

@@ -34,15 +34,21 @@ def _parser() -> Parser:
         prog="orrery roofline", usage="%(prog)s [RUN ...] [options]", description=__doc__
     )
     parser.add_argument(
-        "runs", metavar="RUN", nargs="*", help="Runs of knl_stream to place on the chart too."
+        "runs", metavar="RUN", nargs="*", help="These runs of knl_stream go on the chart too."
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Default: new, in orrery-runs/.")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="The chart and its figures go here. Default: a new folder in orrery-runs/.",
+    )
     parser.section("kernel").add_argument(
         "--kernel",
         dest="kernels",
         action="append",
         choices=native.declared_params(ELEMENT)["kernel"]["choices"],
-        help=f"Can be repeated. Default: {', '.join(USUAL_KERNELS)}, unless others are given.",
+        help="This kernel goes on the chart, and the option can be repeated. "
+        f"Default: {', '.join(USUAL_KERNELS)}, unless others are given.",
     )
     knl_memory.add_options(parser, without={"kernel"})
     parser.add_batch_options()
@@ -63,8 +69,14 @@ def _earlier_run(folder: str, params: dict[str, Any]) -> Run:
     return run
 
 
+def _name_of(folder: str, folders: Sequence[str]) -> str:
+    """Returns the last part of a run's path, unless that of another run is the same."""
+    name = Path(folder).name
+    return name if name and [Path(one).name for one in folders].count(name) == 1 else folder
+
+
 def _kernel_params(kernel: str, params: dict[str, Any]) -> dict[str, Any]:
-    """Without the options that describe another of the kernels."""
+    """Returns the parameters without those that describe another of the kernels."""
     others = set(_USERS_KERNELS) - {kernel}
     return {**{name: params[name] for name in params if name not in others}, "kernel": kernel}
 
@@ -107,8 +119,8 @@ def main(arguments: Sequence[str]) -> None:
         given = study.given
         machine = roofline.machine_of(given)
         params = {"part": study.hardware.part, **study.hardware.changed(machine), **given}
-        runs = {Path(folder).name: _earlier_run(folder, params) for folder in options.runs}
-        warnings = [f"{name}: {warning}" for name, run in runs.items() for warning in run.warnings]
+        runs = [(_name_of(one, options.runs), _earlier_run(one, params)) for one in options.runs]
+        warnings = [f"{name}: {warning}" for name, run in runs for warning in run.warnings]
         names = [*(options.kernels or []), *(name for name in _USERS_KERNELS if name in given)]
         kernels = {
             name: _kernel_params(name, given) for name in names or ([] if runs else USUAL_KERNELS)
@@ -116,8 +128,8 @@ def main(arguments: Sequence[str]) -> None:
         if not kernels:
             options.refuse("a kernel to run", *sorted(given.keys() - machine.keys()))
         study.refuse_idle(kernels.values() or [machine])
-        runs |= zip(kernels, study.bench.map(study.run, kernels.values()), strict=True)
-        points = [point for name, run in runs.items() for point in roofline.points_of(name, run)]
+        runs += zip(kernels, study.bench.map(study.run, kernels.values()), strict=True)
+        points = [point for name, run in runs for point in roofline.points_of(name, run)]
         peaks = roofline.find_peaks(study)
         roofs = roofline.find_roofs(study)
     warnings += study.warnings()

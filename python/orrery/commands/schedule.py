@@ -33,7 +33,13 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="Write a file for each job. It takes one SOURCE."
     )
-    parser.add_argument("--seed", type=int, default=1, metavar="N", help="For random. Default: 1.")
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=1,
+        metavar="N",
+        help="The SOURCE random draws with this seed. Default: 1.",
+    )
     io_options.add_scale_option(parser)
     io_options.add_options(parser, ["platform", "policy"], policy="persched")
     options = parser.parse(arguments)

@@ -5,6 +5,7 @@ from orrery.io_scheduler.centre import Centre
 from orrery.io_scheduler.job_tables import read_jobs
 from orrery.io_scheduler.jobs import Job, paper_set, random_set
 from orrery.io_scheduler.options import (
+    add_compare_option,
     add_job_options,
     add_options,
     jobs_from,
@@ -16,6 +17,7 @@ from orrery.io_scheduler.planning import check, plan
 __all__ = [
     "Centre",
     "Job",
+    "add_compare_option",
     "add_job_options",
     "add_options",
     "check",

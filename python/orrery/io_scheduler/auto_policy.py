@@ -14,7 +14,7 @@ from orrery.runs import records
 from orrery.system import System
 
 AUTO = "auto"
-#: What ``hybrid`` does with the jobs that have no table.
+#: The policy ``hybrid`` serves the jobs that have no table by this one.
 HYBRID_ONLINE = "min-dilation"
 # A smaller share of a figure comes from the links' latency of one tick.
 _ROUNDING = 1e-7
@@ -25,7 +25,7 @@ class Choice:
     policy: str
     #: The policies whose results decided it.
     tried: Sequence[str] = ()
-    #: For ``JobSet.window``, so that the run starts by measuring the time that the trial did.
+    #: It becomes ``JobSet.window``, so that the run first measures the time that the trial did.
     window: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -39,7 +39,7 @@ class _Trial:
 
 
 def choose(copies: Copies, work: JobSet, may_pace: bool, online: Sequence[str]) -> Choice:
-    """A pattern if that beats no scheduler; else the best of ``online`` that does; else none."""
+    """Chooses a pattern if that beats ``none``, or else the best of ``online`` that does."""
     tried = ["none"]
     if may_pace:
         trial = _run(copies, work, ["hybrid", "none"])

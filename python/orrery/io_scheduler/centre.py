@@ -19,17 +19,22 @@ from orrery.io_scheduler.jobs import PLATFORMS, PUBLISHED_GAINS, Job, from_first
 from orrery.io_scheduler.planning import ask, with_platform
 from orrery.options import Options
 from orrery.system import Component, System
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
+from orrery.units import SECONDS, readable_time
 
 _JITTERS = ("compute_jitter", "volume_jitter")
-_DECADE_S = 3.156e8
+_COMPETITION = "transfers that compete, as under the policy none"
 
+_LEGEND = (
+    "  SysEfficiency is the share of time that processors compute, and Dilation is the worst "
+    "slowdown of a job"
+)
 _PATTERN_LINE = (
     "  Pattern           promised {io_pattern_efficiency} and {io_pattern_dilation}, "
     "with a period of {io_period_s} s"
 )
 _INTERVALS_LINE = (
-    "  95% intervals     +/- {sys_efficiency_margin} and +/- {dilation_margin}, "
+    "  95% intervals     ± {sys_efficiency_margin} and ± {dilation_margin}, "
     "in the steady state from {io_warm_up_s} s to {io_duration_s} s"
 )
 _WAIT_LINE = "  Wait in the queue mean {io_mean_wait_s} s, longest {io_longest_wait_s} s"
@@ -146,9 +151,8 @@ class Centre:
             self._left_out.append("all trials")
             choice = Choice("none")
         else:
-            self._left_out += ["the trial of a pattern"] * (
-                may_pace and not effort.affords_patterns
-            )
+            if may_pace and not effort.affords_patterns:
+                self._left_out.append("the trial of a pattern")
             choice = choose(self._copies, work, may_pace and effort.affords_patterns, online)
         plans = sum(self.kinds[one] == "periodic" for one in (choice.policy, *self._rivals))
         seconds = effort.copy_s * (1 + len(self._rivals)) + effort.patterns_s * plans
@@ -169,14 +173,14 @@ class Centre:
         policy = HYBRID_ONLINE if is_online else self.policy
         self._refuse_ignored([policy], ranked_by_objective=False)
         self._refuse("a table of jobs; a machine's ranks keep their own times", *_JITTERS, "seed")
-        given = [{"overrun": self._params.get("overrun"), **client} for client in clients]
-        for client in given if self.kinds[policy] in ("none", "online") else ():
-            settings = {name: client.get(name) for name in ("overrun", "slack", "periodic")}
-            self._system.refuse("a policy that makes a pattern", **settings)
+        usual = {"overrun": self._params.get("overrun")}
+        if self.kinds[policy] in ("none", "online"):
+            for own in ({**usual, **client} for client in clients):
+                settings = {name: own.get(name) for name in ("overrun", "slack", "periodic")}
+                self._system.refuse("a policy that makes a pattern", **settings)
         self._add_facts({})
-        client = {"overrun": self._params.get("overrun")}
         storage, (added,) = self._copies.add_platform(
-            self._copies.name, {"policy": self.policy}, "io_client", [client]
+            self._copies.name, {"policy": self.policy}, "io_client", [usual]
         )
         return storage, added
 
@@ -200,31 +204,33 @@ class Centre:
         for job in work.jobs:
             if work.duration is not None and job.start_s >= work.duration:
                 raise job.error(
-                    f"it starts {job.start_s:g} s after the first, so --duration must be longer"
+                    f"it starts {readable_time(job.start_s)} after the first, so --duration must "
+                    "be longer"
                 )
             rate = min(
                 self._layout["bandwidth"], job.processors * self._layout["processor_bandwidth"]
             )
             if job.logged_transfer_s and job.volume_bytes / rate > 2 * job.logged_transfer_s:
                 self._system.warn(
-                    f"Job {job.name} took {job.logged_transfer_s:.3g} s for an instance's I/O in "
-                    f"its log, but needs {job.volume_bytes / rate:.3g} s alone on this platform. "
-                    "If that is not meant, set --processor-bandwidth and --bandwidth."
+                    f"Job {job.name} took {readable_time(job.logged_transfer_s)} for an instance's "
+                    f"I/O in its log, but needs {readable_time(job.volume_bytes / rate)} alone on "
+                    "this platform. If that is not meant, set --processor-bandwidth and "
+                    "--bandwidth."
                 )
         for before, job in pairwise(sorted(work.jobs, key=lambda job: job.start_s)):
-            if job.start_s - before.start_s > _DECADE_S:
+            if job.start_s - before.start_s > 10 * SECONDS["years"]:
                 self._system.warn(
                     f"Job {job.name} starts over ten years after job {before.name}, and that time "
                     "counts in the run. Their starts may be on different clocks."
                 )
 
-    def _jitters(self) -> bool:
+    def _has_jitter(self) -> bool:
         return any(re.search("[1-9]", str(self._params.get(name))) for name in _JITTERS)
 
     def _behaviour(self, policy: str) -> str:
         """The policy that this one amounts to, if none of the jobs can get a table."""
         periodic = any(job.periodic for job in self._work.jobs)
-        if self.kinds[policy] == "hybrid" and (self._jitters() or not periodic):
+        if self.kinds[policy] == "hybrid" and (self._has_jitter() or not periodic):
             return HYBRID_ONLINE
         return "none" if self.kinds[policy] == "periodic" and not periodic else policy
 
@@ -249,21 +255,21 @@ class Centre:
             decision_time = self._copies.decision_time or None
             self._system.refuse("an online policy", decision_time=decision_time)
         if kinds == {"online"}:
-            self._refuse("transfers that compete, as under the policy none", "interference")
+            self._refuse(_COMPETITION, "interference")
 
     def _refuse_ignored_by_jobs(self, ran: Collection[str]) -> None:
         """Jobs that keep to their tables never overrun their slots, and never compete."""
         kinds = {self.kinds[policy] for policy in ran}
         jobs = self._work.jobs
         irregular = not all(job.periodic for job in jobs)
-        can_be_late = self._jitters() or (irregular and self._layout["burst_buffer"])
+        can_be_late = self._has_jitter() or (irregular and self._layout["burst_buffer"])
         if not can_be_late:
             self._refuse("jobs that can be late for a pattern, as with jitter", "overrun")
         if not kinds & {"periodic", "hybrid"}:
             self._refuse("a policy that gives these jobs a pattern, such as persched", "overrun")
         changes = any(job.start_s or job.instances for job in jobs)
-        if "none" not in kinds and not (self._jitters() or irregular or changes):
-            self._refuse("transfers that compete, as under the policy none", "interference")
+        if "none" not in kinds and not (self._has_jitter() or irregular or changes):
+            self._refuse(_COMPETITION, "interference")
 
     def _add_facts(self, notes: dict[str, str]) -> None:
         self._system.facts["io_scheduler"] = {
@@ -276,14 +282,13 @@ class Centre:
         }
 
     def headline(self) -> list[str]:
-        """What a run of one set should print."""
+        """Returns the lines that a run of one set prints."""
         work, jobs = self._work, self._work.jobs
         chosen = f", which chose {self._chosen}" if self.policy == AUTO else ""
         horizon = " in the long run" if work.duration and work.has_endless else ""
         lines = [
             *(f"{job.source}: {job.note}" for job in jobs if job.note),
-            f"I/O of {len(jobs)} job{'s' * (len(jobs) > 1)} on {self._platform}: "
-            f"policy {self.policy}{chosen}",
+            f"I/O of {counted(len(jobs), 'job')} on {self._platform}: policy {self.policy}{chosen}",
             "  SysEfficiency     {sys_efficiency}, of at most {upper_bound}" + horizon,
             "  Dilation          {dilation}",
         ]
@@ -303,42 +308,43 @@ class Centre:
             lines.append("  Under a pattern   {io_paced_instances} of {io_instances} instances")
         elif self.kinds[self._behaviour(self._chosen)] == "periodic":
             lines.append(_PATTERN_LINE)
-        lines += self._rival_lines()
+        lines += [*self._rival_lines(), _LEGEND]
         if self._left_out:
             lines.append(
                 f"  Left out for speed: {'; '.join(self._left_out)}. See --policy and --compare"
             )
         all_end = not work.duration and not self._copies.seeks_steady_state(work)
         ending = [job for job in jobs if job.instances or all_end]
-        if any(self._jitters() or not job.periodic for job in ending):
+        if any(self._has_jitter() or not job.periodic for job in ending):
             lines.append("  Jobs that end are one random draw; orrery sweep shows their spread")
         if self._first_start_s:
             lines.append(f"  Time starts at the first job's {readable(self._first_start_s)} s")
         return lines
 
     def study_headline(self) -> list[str]:
-        """What a run of many quiet sets should print."""
+        """Returns the lines that a run of many quiet sets prints."""
         if not self._rivals:
             raise InputError(f"a study needs --compare to name a policy other than {self.policy}")
         lines = [
-            f"Policy {self.policy} on {self._sets} random sets for {self._platform}: "
-            "means of SysEfficiency and Dilation",
+            f"Policy {self.policy} on {counted(self._sets, 'random set')} for {self._platform}: "
+            "the other policies' mean SysEfficiency and Dilation, and its gains over them",
             *self._rival_lines(),
         ]
         if self._platform in PUBLISHED_GAINS and "online" in map(self.kinds.get, self._rivals):
             efficiency, dilation = PUBLISHED_GAINS[self._platform]
             lines += [
-                f"  The paper's gains over its best online: {efficiency:.0%} and {dilation:.1%}",
-                "  The upper bound is {io_online_headroom:%} above our best online policy",
+                f"  In the paper      gains of {100 * efficiency:g}% and {100 * dilation:g}% over "
+                "its best online policy",
+                "  Upper bound       {io_online_headroom:%} above our best online SysEfficiency",
             ]
-        return lines
+        return [*lines, _LEGEND]
 
     def _rival_lines(self) -> list[str]:
         names = [rival for rival in self._rivals if self.kinds[rival] == "online"]
-        online, best = len(names), names[0] if len(names) == 1 else "Best online"
+        best = names[0] if len(names) == 1 else "Best online"
         return [
             _RIVAL_LINE.format(title=title, kind=kind)
-            + ", each by the policy that is best at it" * (kind == "online" and online > 1)
+            + ", each by the policy that is best at it" * (kind == "online" and len(names) > 1)
             for kind, title in (("none", "No scheduler"), ("online", best))
             if kind in map(self.kinds.get, self._rivals)
         ]

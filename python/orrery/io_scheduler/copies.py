@@ -27,6 +27,7 @@ _FEWEST_CYCLES = 12
 
 
 def only(params: Mapping[str, Any], element: str) -> dict[str, Any]:
+    """Returns those of the parameters that the element declares, other than its seed."""
     declared = native.declared_params(element)
     return {name: params[name] for name in declared if name in params and name != "seed"}
 

@@ -25,7 +25,7 @@ Reading = tuple[str, Activity, Activity]  # The source, all I/O, and the writes 
 
 
 def _traced(report: Any) -> Reading | None:
-    """From DXT, with each file at the highest layer that has it.
+    """Reads the DXT records, with each file at the highest layer that has it.
 
     MPI-IO works through POSIX, whose records leave out the time that a call waits for a lock or
     for other ranks.
@@ -56,7 +56,7 @@ def _traced(report: Any) -> Reading | None:
 
 
 def _mapped(report: Any) -> Reading | None:
-    """From the heat maps, which Darshan 3.4 and later keep by default."""
+    """Reads the heat maps, which Darshan 3.4 and later keep by default."""
     if "HEATMAP" not in report.modules:
         return None
     report.read_all_heatmap_records()
@@ -83,7 +83,7 @@ def _mapped(report: Any) -> Reading | None:
 
 
 def _findings(report: Any) -> Iterator[Finding]:
-    """From the highest layer, and there from the finest records first.
+    """Judges the highest layer of the log, beginning with its finest records.
 
     Writes alone may be periodic where reading input is not.
     """

@@ -29,8 +29,8 @@ SECTIONS = {
     "jitter": ("io_application", "compute_jitter volume_jitter overrun"),
 }
 SOURCES_HELP = (
-    "A table of jobs, a Darshan log, paper:1 to paper:10 for the paper's sets, or random for its "
-    "generator."
+    "The jobs come from a table or a Darshan log. paper:1 to paper:10 are the sets of the PerSched "
+    "paper, and random draws a set as that paper does."
 )
 
 
@@ -46,13 +46,14 @@ def add_options(
         type=str.lower,
         choices=paper.PLATFORMS,
         default=platform,
-        help=f"Sets N, b and B, unless they are given. Default: {platform}.",
+        help="This platform sets the processors and both bandwidths, unless their own options do. "
+        f"Default: {platform}.",
     )
     for section in sections:
         element, names = SECTIONS[section]
         if section == "policy":
             _add_policy_option(parser, policy)
-        # These come from the platform.
+        # The platform's figures get no default here, since --platform gives them one.
         parser.add_parameters(
             element, names.split(), section, **dict.fromkeys(paper.PLATFORMS[platform])
         )
@@ -61,7 +62,7 @@ def add_options(
                 "--decision-time",
                 type=_time,
                 metavar="TIME",
-                help="How long the storage waits for each decision. Default: no time.",
+                help="The storage waits this long for each decision. Default: no time.",
             )
 
 
@@ -81,8 +82,8 @@ def add_scale_option(parser: Parser) -> None:
         "--scale",
         type=_positive,
         metavar="N",
-        help="Divides the jobs' processors and multiplies their compute time. Default: 1, but "
-        f"{paper.JUPITER_SCALE} for the paper's own jobs on Jupiter.",
+        help="The jobs run on this many times fewer processors, and compute for as much longer. "
+        f"Default: 1, but {paper.JUPITER_SCALE} for the paper's own jobs on Jupiter.",
     )
 
 
@@ -93,7 +94,7 @@ def add_job_options(parser: Parser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help=f"{SOURCES_HELP} Several run together. Default: paper:3.",
+        help=f"{SOURCES_HELP} Several sources run together. Default: paper:3.",
     )
     add_scale_option(parser)
     section.add_argument(
@@ -103,12 +104,16 @@ def add_job_options(parser: Parser) -> None:
         help="No instance starts this long after the first job (12h, 5years). Default: until the "
         "figures of endless jobs have converged.",
     )
-    section.add_argument(
+    add_compare_option(parser)
+
+
+def add_compare_option(parser: Parser) -> None:
+    parser.section("jobs").add_argument(
         "--compare",
         default="baselines",
         metavar="POLICIES",
-        help="Also run the jobs under these: off, baselines (none and the online policies), all, "
-        "or names with commas between. Default: baselines.",
+        help="The jobs also run under these policies: off, baselines (none and the online "
+        "policies), all, or names with commas between. Default: baselines.",
     )
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orrery.io_scheduler.darshan_jobs import NO_COMPUTE, NOT_ENOUGH_DATA, NOT_PERIODIC, PERIODIC
+from orrery.textfiles import counted
+from orrery.units import readable_time
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -248,15 +250,15 @@ def _without_ends(volumes: Floats) -> Floats:
     return volumes
 
 
-def _instance(activity: Activity, bursts: _Bursts, counted: NDArray[np.bool_]) -> list[float]:
-    """The mean length, compute time and volume of the intervals that are ``counted``."""
-    period = float(bursts.intervals[counted].mean())
+def _instance(activity: Activity, bursts: _Bursts, chosen: NDArray[np.bool_]) -> list[float]:
+    """The mean length, compute time and volume of the intervals that are ``chosen``."""
+    period = float(bursts.intervals[chosen].mean())
     if activity.blocked is None:
         idle = bursts.intervals - (bursts.lengths - bursts.long_dips())[:-1]
     else:
         idle = np.diff(np.append(0, np.cumsum(1 - activity.blocked))[bursts.firsts])
-    compute = float(idle[counted].mean())
-    volume = float(bursts.sizes[:-1][counted].mean())
+    compute = float(idle[chosen].mean())
+    volume = float(bursts.sizes[:-1][chosen].mean())
     return [period * activity.bin_s, max(compute, 1) * activity.bin_s, volume]
 
 
@@ -265,8 +267,8 @@ def find_period(activity: Activity) -> Finding:
     if not volumes.sum() > 0:
         return Finding(NOT_ENOUGH_DATA, "no data was moved")
     if activity.blocked is not None and (blocked := activity.blocked.mean()) >= _ALWAYS_BLOCKED:
-        reason = f"some rank is in an I/O call for {blocked:.0%} of {len(volumes) * width:.4g} s"
-        return Finding(NO_COMPUTE, reason)
+        duration = readable_time(len(volumes) * width)
+        return Finding(NO_COMPUTE, f"some rank is in an I/O call for {blocked:.0%} of {duration}")
     repeated = _without_ends(volumes)
     finding = _judge(replace(activity, volumes=repeated))
     if left_out := volumes.sum() - repeated.sum():
@@ -278,7 +280,9 @@ def find_period(activity: Activity) -> Finding:
 def _judge(activity: Activity) -> Finding:
     volumes, width = activity.volumes, activity.bin_s
     busy = _above_background(volumes)
-    too_coarse = Finding(NOT_ENOUGH_DATA, f"bins of {width:.4g} s are too coarse for its bursts")
+    too_coarse = Finding(
+        NOT_ENOUGH_DATA, f"bins of {readable_time(width)} are too coarse for its bursts"
+    )
     # Pauses of one bin come and go as the bursts drift across the bins, which looks like a period.
     pauses = np.flatnonzero(np.diff(busy) > 1)
     if _typical(np.diff(busy) - 1) == 1 and len(set(np.diff(pauses))) > 1:
@@ -293,8 +297,9 @@ def _judge(activity: Activity) -> Finding:
         bursts, height = found
         period, compute, volume = _instance(activity, bursts, bursts.regular)
         reason = (
-            f"the autocorrelation is {height:.2f} near {period:.4g} s, and {bursts.regular.sum()} "
-            f"of {len(bursts.intervals)} intervals between bursts are within {_REGULAR:.0%} of that"
+            f"the autocorrelation is {height:.2f} near {readable_time(period)}, and "
+            f"{bursts.regular.sum()} of {len(bursts.intervals)} intervals between bursts are "
+            f"within {_REGULAR:.0%} of that"
         )
         return Finding(PERIODIC, reason, bursts.confidence, period, compute, volume)
 
@@ -302,7 +307,7 @@ def _judge(activity: Activity) -> Finding:
     if (count := len(bursts.firsts)) < _LEAST_BURSTS:
         return Finding(
             NOT_ENOUGH_DATA,
-            f"{count} burst{'s' * (count > 1)} in {len(volumes) * width:.4g} s, but a period "
+            f"{counted(count, 'burst')} in {readable_time(len(volumes) * width)}, but a period "
             f"needs {_LEAST_BURSTS}",
         )
     if bursts.median < _LEAST_BINS_IN_A_PERIOD:

@@ -12,6 +12,7 @@ from orrery.io_scheduler.schedules import Record
 from orrery.report.page import COLOURS, Page, label
 from orrery.report.words import time_unit
 from orrery.runs import Run, records
+from orrery.textfiles import counted
 from orrery.units import SECONDS, readable_time
 
 # Of a long pattern only the start is drawn, unless the report is thorough.
@@ -212,7 +213,8 @@ def _add_charts(page: Page, run: Run, stretches: Sequence[Record], with_compute:
         rows = {job: row for row, job in enumerate(sorted({one["job"] for one in stretches}))}
         if len(rows) < len(jobs):
             page.text(
-                f"The chart has the {len(rows):,} of {len(jobs):,} jobs that move data in it."
+                f"Of {len(jobs):,} jobs, the chart shows the {counted(len(rows), 'job')} that "
+                "moved data in this time."
             )
         jobs = [jobs[job] for job in rows]
         stretches = [{**one, "job": rows[one["job"]]} for one in stretches]

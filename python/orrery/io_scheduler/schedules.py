@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Writes a schedule file for each job, as docs/io_scheduler.md defines them."""
+"""Writes a schedule file for each job, as docs/formats.md defines them."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def _write(
 
 
 def write_run(run: Run, folder: Path | None = None) -> Path:
-    """The schedules that the jobs of a run followed."""
+    """Writes the schedules that the jobs of a run followed, and returns their folder."""
     if "io_schedule" not in run.tables:
         raise InputError(
             f"{run.folder} has no schedule; run periodic_io with --policy persched or best"
@@ -51,7 +51,7 @@ def write_run(run: Run, folder: Path | None = None) -> Path:
 
 
 def write_plan(plan: Record, names: Sequence[str], folder: Path) -> Path:
-    """The schedules of one answer of ``plan``."""
+    """Writes the schedules of one answer of ``plan``, and returns their folder."""
     windows = (
         {"job": job, **dict(zip(_COLUMNS, (start, end, rate / 1e9, instance, 0), strict=True))}
         for job, table in enumerate(plan["tables"])

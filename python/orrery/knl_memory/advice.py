@@ -11,7 +11,8 @@ from orrery.knl_memory.study import Params, Study, limit_of
 #: Choices this close to the best count as equal, and the simplest of them wins.
 TIE = 0.02
 GOALS = {"time": "kernel_time_s", "energy": "energy_j"}
-#: From the simplest. Cache mode needs nothing of the user, but its speed varies from run to run.
+#: The simplest comes first. Cache mode needs nothing of the user, but its speed varies from run to
+#: run.
 _MEMORY_MODES = ("flat", "cache", "hybrid")
 _CLUSTER_MODES = ("quadrant", "snc4")
 _CACHE_SHARES = (0.25, 0.5)
@@ -22,7 +23,7 @@ class Trial:
     """A choice of modes and placement, and what came of it."""
 
     choice: Params
-    #: Empty if the choice cannot run.
+    #: It is empty if the choice cannot run.
     metrics: dict[str, float]
     #: What holds the kernel back, or why it cannot run.
     limit: str
@@ -50,7 +51,7 @@ class Adviser:
         self._metric = GOALS[goal]
 
     def trials(self) -> list[Trial]:
-        """From the simplest. The first is what a program gets if nothing is done."""
+        """Returns the trials from the simplest, which is what a program gets by default."""
         modes = list(self._modes())
         self._study.refuse_idle({**mode, **self._params} for mode in modes)
         baseline = self._run({**modes[0], "place": "first-touch"})

@@ -2,6 +2,7 @@
 """How much of a centre's use fits a fast tier of memory, and what each mode would gain for it."""
 
 import bisect
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ MODES = {
 #: line through the two nearest.
 _FOOTPRINTS = (0.25, 0.5, 0.75, 0.98, 1.25, 1.5, 2, 3, 4, 8)
 _POINTS_IN_A_BIN = 120
+#: These kernels slow down in DDR as their page tables outgrow the L2 caches.
+_WALKING_KERNELS = ("random", "chase")
 
 
 @dataclass(frozen=True)
@@ -106,15 +109,19 @@ def relative_times(study: Study, size: float) -> dict[str, list[float]]:
         "ddr_capacity": f"{2 * _FOOTPRINTS[-1] * size:.0f}B",
     }
 
-    def time(case: tuple[str, float]) -> float:
-        params = {**study.given, **tiers, **MODES[case[0]], "footprint": f"{case[1] * size:.0f}B"}
-        return study.run({"page_spread": False, **params}).metrics["kernel_time_s"] / case[1]
+    def bandwidth(case: tuple[str, float]) -> float:
+        mode, multiple = case
+        params = {**study.given, **tiers, **MODES[mode], "footprint": f"{multiple * size:.0f}B"}
+        return study.run({"page_spread": False, **params}).metrics["bandwidth_gb_s"]
 
-    # The time of a byte in DDR does not depend on the footprint.
-    cases = [("ddr", 1.0), *((mode, one) for mode in ("flat", "cache") for one in _FOOTPRINTS)]
-    ddr, *others = study.bench.map(time, cases)
-    ratios = [other / ddr for other in others]
-    return {"flat": ratios[: len(_FOOTPRINTS)], "cache": ratios[len(_FOOTPRINTS) :]}
+    # Bandwidths are compared, since the work of dgemm grows faster than its footprint. In DDR, most
+    # kernels have one bandwidth at every footprint.
+    walks = str(study.given.get("kernel")).lower() in _WALKING_KERNELS
+    in_ddr = {one: ("ddr", one if walks else 1) for one in _FOOTPRINTS}
+    modes = ("flat", "cache")
+    cases = [*dict.fromkeys(in_ddr.values()), *itertools.product(modes, _FOOTPRINTS)]
+    rates = dict(zip(cases, study.bench.map(bandwidth, cases), strict=True))
+    return {mode: [rates[in_ddr[one]] / rates[mode, one] for one in _FOOTPRINTS] for mode in modes}
 
 
 def _between(times: Sequence[float], multiple: float) -> float:
@@ -123,9 +130,8 @@ def _between(times: Sequence[float], multiple: float) -> float:
         return times[0]
     above = min(bisect.bisect(_FOOTPRINTS, multiple), len(_FOOTPRINTS) - 1)
     low, high = 1 / _FOOTPRINTS[above - 1], 1 / _FOOTPRINTS[above]
-    return times[above - 1] + (times[above] - times[above - 1]) * (1 / multiple - low) / (
-        high - low
-    )
+    way = (1 / multiple - low) / (high - low)
+    return times[above - 1] + way * (times[above] - times[above - 1])
 
 
 def speedups(

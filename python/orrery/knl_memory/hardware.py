@@ -14,7 +14,7 @@ from orrery.knl_memory.presets import PARTS
 ELEMENT = "knl_node"
 USUAL_PART = "7250"
 
-#: What a tier has, beside its capacity.
+#: A tier has these parameters, beside its capacity.
 _TIER_SETTINGS = (
     "controllers",
     "channels",
@@ -97,7 +97,7 @@ class Hardware:
         return cls(name, params, f"{file}, with {rates}", [f"{file}: {c}." for c in clauses])
 
     def changed(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Its parameters with the user's over them, less its own that those leave idle."""
+        """Returns the user's parameters, with those of the hardware that still have an effect."""
         own = {name: value for name, value in given.items() if value is not None}
         params = {**self.params, **own}
         idle = Layout.of(params).without_effect if self.params else {}

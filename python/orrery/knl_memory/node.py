@@ -7,9 +7,8 @@ from typing import Any
 from orrery.knl_memory.hardware import ELEMENT, Hardware, setting
 from orrery.system import System
 
-HEADLINE = """\
-  Bandwidth       {bandwidth_gb_s} ± {bandwidth_gb_s_margin} GB/s useful, \
-{cluster0_bandwidth_gb_s} GB/s in cluster 0
+_FIGURES = """\
+  Bandwidth       {bandwidth_gb_s} ± {bandwidth_gb_s_margin} GB/s useful
   Traffic         {ddr_traffic_gb_s} GB/s of DDR, {mcdram_traffic_gb_s} GB/s of MCDRAM
   Miss latency    {miss_latency_mean_ns} ns mean, {miss_latency_p99_ns} ns at the 99th percentile
   One pass        {kernel_time_s} ± {kernel_time_s_margin} s at {kernel_gflop_s} GFLOP/s, \
@@ -46,12 +45,14 @@ class Node:
         if "place_arrays" in self._params:
             place = "by array"
         lines = [
-            f"Kernel {kernel} on {{kernel_threads}} threads over {{kernel_footprint_gib}} GiB: "
+            f"Kernel {kernel} on {{kernel_threads}} thread(s) over {{kernel_footprint_gib}} GiB: "
             f"{memory} memory, {cluster}, placed {place}"
         ]
         if self._hardware.title:
             lines.append(f"  Machine         {self._hardware.title}")
-        figures = HEADLINE.splitlines()
+        figures = _FIGURES.splitlines()
+        if cluster.startswith("snc"):
+            figures[0] += ", {cluster0_bandwidth_gb_s} GB/s in cluster 0"
         if memory != "flat":
             figures.append(
                 "  MCDRAM cache    {mcdram_cache_hit_share:%} hits, "

@@ -4,13 +4,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from orrery.textfiles import counted
+
 _FAST_KINDS = {"MCDRAM", "HBM"}
 #: SPM is memory that the firmware has set aside for a specific purpose, and may be of any speed.
 #: hwloc's remaining kinds, such as NVM, CXL-DRAM and GPUMemory, belong to neither tier.
 _OPEN_KINDS = {"", "SPM"}
 #: A node is faster than another if the firmware gives it this many times the bandwidth.
 _FASTER = 1.5
-#: Nodes differ in earnest if one has less than this share of another's cores or memory.
+#: Nodes count as unequal if one has less than this share of another's cores or memory.
 _ALIKE = 0.75
 
 
@@ -23,7 +25,7 @@ class NumaNode:
     #: A bit for each CPU that is near. A node without cores has its neighbour's, all, or none.
     cpus: int
     bytes: int
-    #: As the firmware states it, or 0.
+    #: The firmware states this bandwidth. It is 0 if the firmware states none.
     bandwidth: int
 
 
@@ -82,8 +84,8 @@ def sort_into_tiers(nodes: list[NumaNode], is_knl: bool) -> Tiers:
         warnings.append(f"its {size} of {kind or 'unlabelled'} memory is left out of both tiers")
     if system:
         warnings.append(
-            f"its {len(system)} small NUMA node(s) are taken as the operating system's, and are "
-            "left out with their cores"
+            f"the cores and the memory of its {counted(len(system), 'small NUMA node')} are taken "
+            "as the operating system's, and are left out"
         )
     if any(min(_shares(node, main)) < _ALIKE for node in main):
         warnings.append("its NUMA nodes differ in cores or memory, but are modelled as equal")

@@ -29,7 +29,8 @@ def add_options(parser: Parser, without: Container[str] = ()) -> None:
     machine.add_argument(
         "--part",
         choices=list(PARTS),
-        help=f"Default: the one that --lstopo names, or else {USUAL_PART}.",
+        help="The node has this processor. Default: the one that --lstopo names, or else "
+        f"{USUAL_PART}.",
     )
     machine.add_argument(
         "--lstopo",

@@ -11,11 +11,11 @@ from orrery.knl_memory.study import Study, cluster_bandwidths
 from orrery.report.page import COLOURS, Page, label
 from orrery.runs import Run
 
-#: For the fields of a ``Roof`` that follow its cluster.
+#: These head the fields of a ``Roof`` that follow its cluster.
 ROOF_HEADINGS = ("Memory", "Pattern", "In cluster", "GB/s", "±")
 
 _GIB = 2**30
-#: For each word, enough to hide any load.
+#: This many FLOPs for each word hide any load.
 _PEAK_FLOPS = 1024
 _DASHES = {"remote": "dash", "contended": "dot", "congested": "dashdot", "all local": "longdash"}
 
@@ -57,7 +57,7 @@ def _probes(layout: Layout) -> Iterator[_Probe]:
     for level, size in (("L1", layout.l1_bytes), ("L2", layout.l2_bytes_per_core)):
         yield _Probe(level, "local", None, {"footprint": f"{layout.cores * size // 2}B"})
 
-    # By name: the tier to bind to, and how much of it each cluster reads.
+    # Each memory has the tier to bind to, and how much of it each cluster reads.
     memories = {"DDR": ("ddr", min(layout.ddr_bytes // 2, _GIB))}
     if layout.cache_bytes:
         fitting = min(layout.cache_bytes // 2, layout.ddr_bytes // 2, _GIB)
@@ -106,7 +106,7 @@ def find_roofs(study: Study) -> list[Roof]:
 
 
 def find_peaks(study: Study) -> dict[int, float]:
-    """GFLOP/s by cluster."""
+    """Returns each cluster's peak in GFLOP/s."""
     machine = {**machine_of(study.given), "pages": "ordered"}
     in_l1 = next(_probes(study.layout(machine))).params
     kernel = {"kernel": "arrays", "arrays": "a:read", "flops": _PEAK_FLOPS}
@@ -136,7 +136,7 @@ def _line(roof: Roof, peak: float, span: tuple[float, float], colour: str) -> di
 
 
 def add_chart(page: Page, peak: float, roofs: list[Roof], points: list[Point]) -> None:
-    """Of one cluster. Among roofs that differ only in their home, the lowest is drawn."""
+    """Draws one cluster. Among roofs that differ only in their home, the lowest is drawn."""
     lowest: dict[tuple[str, str], Roof] = {}
     for roof in roofs:
         key = (roof.memory, roof.pattern)

@@ -49,7 +49,7 @@ class Study:
         return run
 
     def warnings(self) -> list[str]:
-        """Those of all the runs so far."""
+        """Returns the warnings of all the runs so far."""
         return sorted(self._warnings)
 
     def _idle(self, params: Params) -> dict[str, str]:
