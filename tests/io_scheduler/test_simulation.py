@@ -175,7 +175,7 @@ def test_time_starts_at_the_first_submission():
 def test_the_study_prints_its_gains_beside_the_papers():
     text = orrery("run", "periodic_io_study", "--engine=builtin", "--sets=3").stdout
     assert "3 random sets for mira" in text
-    assert "32% and 22.0%" in text
+    assert "gains of 32% and 22% over" in text
     assert "{" not in text
 
 
