@@ -17,7 +17,8 @@ from orrery.reuse.extrapolation import extrapolate
 from orrery.reuse.making import make_profile
 from orrery.reuse.processor import Node
 from orrery.reuse.timing import predict
-from orrery.textfiles import markdown_table, time_text
+from orrery.textfiles import markdown_table
+from orrery.units import readable_time
 
 #: The traced sizes are those of the paper's Table 2 and Figure 4.
 TRACED = {
@@ -118,7 +119,7 @@ def rows_of(
         took = min(float(measure([*command, "15"]).output) for _ in range(_PROCESSES))
         rates = [f"{a:.1%} ({b:.1%})" for a, b in zip(found.hit_rates.values(), exact, strict=True)]
         times = [f"{t / took - 1:+.0%}" for t in (found.time_s, found.serial_time_s)]
-        rows.append([kernel, size, *rates, time_text(took), *times])
+        rows.append([kernel, size, *rates, readable_time(took), *times])
     return rows
 
 

@@ -105,14 +105,9 @@ def readable(value: object) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def time_text(seconds: float) -> str:
-    """Such as "46.9 ms"."""
-    units = (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
-    unit, size = next(
-        (one for one in units if abs(seconds) >= 0.9995 * one[1]), units[-1 if seconds else 0]
-    )
-    value = seconds / size
-    return f"{value:.0f} {unit}" if abs(value) >= 99.95 else f"{value:.3g} {unit}"
+def counted(number: int, noun: str) -> str:
+    """Such as "1 node" and "1,024 nodes"."""
+    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 def markdown_row(cells: Iterable[object]) -> str:

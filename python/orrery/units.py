@@ -4,7 +4,7 @@
 import math
 import re
 
-from orrery.textfiles import readable, time_text
+from orrery.textfiles import readable
 
 _DAY = 86400
 SECONDS = {
@@ -32,6 +32,10 @@ BYTES = {"b": 1.0, "byte": 1.0, "bytes": 1.0} | {
     )
     for name in names.split()
 }
+#: A time is written in the first unit whose number of seconds it reaches. The recorder's
+#: elements/engines/headline.cc has the same steps.
+_UNIT_FROM = {unit: 3 * SECONDS[unit] for unit in ("years", "days", "h")}
+_UNIT_FROM |= {"min": 1000, "s": 1, "ms": 1e-3, "µs": 1e-6}
 
 _PREFIXES = {"": 1.0, "K": 1e3, "ki": 1024.0}
 _PREFIXES |= {prefix: 1e3**power for power, prefix in enumerate("kMGTPE", start=1)}
@@ -69,8 +73,7 @@ def seconds_of(text: str) -> float | None:
 
 
 def readable_time(seconds: float) -> str:
-    """Such as "625 µs" and "4.5 days"."""
-    if abs(seconds) < 1:
-        return time_text(seconds).replace("us", "µs")
-    unit = next((unit for unit in ("years", "days", "h") if seconds >= 3 * SECONDS[unit]), "s")
+    """Returns three digits in the unit that suits them, such as "625 µs" or "4.5 days"."""
+    fits = (unit for unit, least in _UNIT_FROM.items() if abs(seconds) >= 0.9995 * least)
+    unit = next(fits, "ns" if seconds else "s")
     return f"{readable(float(f'{seconds / SECONDS[unit]:.3g}'))} {unit}"

@@ -7,9 +7,8 @@ from typing import Any
 from orrery.batch import change
 from orrery.batch.results import TIME_PARTS, job_rows
 from orrery.report.page import COLOURS, Page, label
-from orrery.report.words import counted
 from orrery.runs import Run, records
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
 from orrery.units import readable_time
 
 ORDER = -5

@@ -25,7 +25,8 @@ from orrery.findings.experiments import (
 )
 from orrery.processes import usable_cores
 from orrery.runs import Run
-from orrery.textfiles import require_writable, time_text, write_whole
+from orrery.textfiles import require_writable, write_whole
+from orrery.units import readable_time
 
 FORMAT = 1
 #: A cure confirms its finding if the gain foreseen is within this share of the gain found.
@@ -172,12 +173,14 @@ def _sensitivity_lines(run: Run, sensitivity: Sequence[Row]) -> list[str]:
         if seconds is None:
             return "no result"
         return (
-            f"{time_text(seconds)} ({seconds / usual - 1:+z.1%})" if usual else time_text(seconds)
+            f"{readable_time(seconds)} ({seconds / usual - 1:+z.1%})"
+            if usual
+            else readable_time(seconds)
         )
 
     rows = [
         ("Run time with", *runtimes),
-        ("the network as it is", *map(time_text, runtimes.values())),
+        ("the network as it is", *map(readable_time, runtimes.values())),
         *(
             (
                 row["change"],
@@ -210,7 +213,7 @@ def _noise(runtimes: dict[str, float], sensitivity: Sequence[Row]) -> float:
 
 
 def _gain(seconds: float | None, runtime: float) -> str:
-    return "" if seconds is None else f"{time_text(seconds)} ({seconds / runtime:z.1%})"
+    return "" if seconds is None else f"{readable_time(seconds)} ({seconds / runtime:z.1%})"
 
 
 def _columns(rows: Sequence[Sequence[str]], texts: Sequence[int]) -> list[str]:

@@ -18,7 +18,8 @@ from orrery.reuse.making import make_profile
 from orrery.reuse.processor import Node
 from orrery.reuse.profile import Profile, read_profile
 from orrery.reuse.timing import predict
-from orrery.textfiles import markdown_table, require_writable, time_text
+from orrery.textfiles import markdown_table, require_writable
+from orrery.units import readable_time
 
 _SIZE = params.param("--size", "number", "", "", "1e-6 1e18")
 _SHOWN_BLOCKS = 5
@@ -131,9 +132,9 @@ def _predict(parser: Parser, arguments: Sequence[str]) -> None:
         return
     print(f"{options.profile}: {_summary(profile)}")
     print(
-        f"On {machine.title} it takes {time_text(prediction.time_s)}, of which "
-        f"{time_text(prediction.memory_s)} is for misses. The plain sum of instructions and "
-        f"accesses, without overlap or write-backs, is {time_text(prediction.serial_time_s)}.\n"
+        f"On {machine.title} it takes {readable_time(prediction.time_s)}, of which "
+        f"{readable_time(prediction.memory_s)} is for misses. The plain sum of instructions and "
+        f"accesses, without overlap or write-backs, is {readable_time(prediction.serial_time_s)}.\n"
     )
     rates = [(name, f"{rate:.2%}") for name, rate in prediction.hit_rates.items()]
     print(markdown_table(("Level", "Accesses served by it or before"), rates), end="\n\n")

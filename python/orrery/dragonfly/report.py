@@ -13,10 +13,9 @@ from orrery.dragonfly.options import params_of
 from orrery.dragonfly.program_sizes import sizes
 from orrery.network.shapes import topology_of
 from orrery.report.page import COLOURS, Page, Trace
-from orrery.report.words import counted
 from orrery.runs import Run
 from orrery.saturation import sustains
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
 
 _CLASSES = ("host", "local", "global")
 # From idle to full. Each step is one trace of the picture.

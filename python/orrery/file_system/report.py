@@ -2,9 +2,8 @@
 """The file system's part of the report: how evenly the targets were used."""
 
 from orrery.report.page import Page
-from orrery.report.words import counted
 from orrery.runs import Run
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
 
 ORDER = -2
 

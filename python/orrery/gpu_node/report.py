@@ -10,9 +10,9 @@ from orrery.batch.results import job_rows
 from orrery.gpu_node.pictures import draw_rings, draw_wiring
 from orrery.perfetto import Timeline
 from orrery.report.page import COLOURS, Page, Trace, label
-from orrery.report.words import counted, time_unit
+from orrery.report.words import time_unit
 from orrery.runs import Run, records
-from orrery.textfiles import readable
+from orrery.textfiles import counted, readable
 from orrery.units import readable_time
 
 ORDER = -1

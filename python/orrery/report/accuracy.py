@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from orrery.machine_file import preset_names
-from orrery.report.words import counted
 from orrery.runs import Run, read_versioned
+from orrery.textfiles import counted
 
 FORMAT = 1
 FILE = Path(__file__).with_name("accuracy.json")

@@ -16,11 +16,6 @@ _WORDS |= {"algbw": "algorithm bandwidth", "busbw": "bus bandwidth", "step": "st
 _OWN_PLACE = r"orrery/(?:applications|gpu_node|llm|machine|workload)/[\w/]+\.py:\d+"
 
 
-def counted(number: int, noun: str) -> str:
-    """Such as "1 node" and "1,024 nodes"."""
-    return f"{number:,} {noun}" + "s" * (number != 1)
-
-
 def time_unit(seconds: float) -> tuple[str, float]:
     """The unit for an axis or a column that reaches this far, and how many of it make a second."""
     units = (("s", 1), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9))

@@ -14,7 +14,7 @@ from orrery.machine_file import MachineFile
 from orrery.runs import Table
 from orrery.summary import Summary
 from orrery.system import System
-from orrery.textfiles import time_text
+from orrery.units import readable_time
 from orrery.workload import skeleton
 from orrery.workload.skeletons import five_point
 
@@ -117,7 +117,7 @@ def summarize(
     """On the sound grid, the busiest link carries one message."""
     figures = {**others, method: _figures(summary.measured, summary.measured_tables["links"])}
     summary.notes.append(
-        f"Before any failure, the exchange takes {time_text(sound[0])}. After them:"
+        f"Before any failure, the exchange takes {readable_time(sound[0])}. After them:"
     )
     for name in METHODS:
         exchange_s, busy = figures[name]
