@@ -221,6 +221,11 @@ void writeLayout(const Params& params, std::ostream& out) {
   std::string chosen = params.text("hosting");
   if ((sees_all || hasFlows(params)) && (chosen == "auto" || chosen == "partition"))
     chosen = "network";
+  if (hasFlows(params) && chosen != "network") {
+    throw InputError("hosting is '", chosen,
+                     "', but network_model flow keeps the whole network in one component; leave "
+                     "--hosting out, or use packets");
+  }
   if (chosen == "auto") chosen = params.text("usual_hosting");
   const auto hosting = static_cast<Hosting>(
       std::find(kHostingNames.begin(), kHostingNames.end(), chosen) - kHostingNames.begin());

@@ -9,7 +9,7 @@
 namespace orrery::network::flow {
 namespace {
 
-/// `Links::addEnds` puts the links of both NICs first.
+/// `Links::addEnds` puts this many host links first in a path.
 constexpr size_t kEnds = 2;
 
 /// What the calls of other jobs take of a link, and what the job's own do.
@@ -41,8 +41,9 @@ endpoint::Transit Fabric::causes(Number number, Time now) const {
   return causes;
 }
 
-/// The most that the first `uses` links of a flow's usual paths would give it, other than the slow
-/// ones: what they have to spare, or its fair share.
+/// Returns the rate that the first `uses` links of a flow's usual paths would allow it, leaving out
+/// the slow ones. Each link offers what it has to spare or the flow's fair share, whichever is
+/// more.
 double Fabric::rateOnOtherLinks(const Flow& flow, size_t uses) const {
   const MaxMin::Subflow& usual = rates_.subflow(flow.parts.front().subflow);
   double weight = 0;

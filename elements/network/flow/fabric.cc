@@ -11,19 +11,20 @@ namespace {
 
 /// A packet or a subflow takes the better of this many alternative paths.
 constexpr int kDraws = 2;
-/// Adapting at each hop, a flow may get this many more subflows. Together they weigh as much as its
-/// first.
+/// Under a routing that adapts at each hop, a flow may get this many more subflows. Together they
+/// weigh as much as its first.
 constexpr size_t kMostAlternatives = 8;
-/// Adapting at the source, it gets one, for which this many paths are drawn.
+/// Under a routing that adapts at the source, a flow gets one more subflow, over this many paths.
 constexpr int kDetourPaths = 16;
 /// UGAL sends minimally only what a full link has room for, while its detours pass that link
 /// whatever their queue. So they outweigh the minimal subflows. This weight and the number of paths
 /// were chosen to match the packet model.
 constexpr double kDetourWeight = 4;
-/// After a solve that looked at more members of links than this for each change, the next ones are
-/// rationed.
-constexpr uint64_t kDearSolve = 64;
+/// A fine solve is costly if it looks at more members of links than this for each change. The next
+/// fine solve is then put off, by up to the duration of a changed flow over `kSolvesPerFlow`.
+constexpr uint64_t kCostlySolve = 64;
 constexpr double kSolvesPerFlow = 8;
+/// A run warns of an incast if its flows spend more than this share of their time in one.
 constexpr double kNotableIncast = 0.25;
 
 }  // namespace
@@ -170,12 +171,12 @@ void Fabric::extend(Number number, double bytes, Time now) {
 void Fabric::noteChange(const Flow& flow, double bytes, Time now) {
   const double rate = std::max(flow.rate, rates_.subflow(flow.parts.front().subflow).rate());
   ++changes_;
-  const double patience = was_dear_ && rate > 0 ? bytes / rate / kSolvesPerFlow : 0;
+  const double patience = was_costly_ && rate > 0 ? bytes / rate / kSolvesPerFlow : 0;
   const Time due = std::max(now, last_solve_ + static_cast<Time>(std::min(patience, 0x1p60)));
   next_solve_ = std::min(next_solve_.value_or(due), due);
 }
 
-/// The part takes the paths in `spread_`.
+/// The new part takes the paths in `spread_`.
 void Fabric::addPart(Number number, double weight) {
   Flow& flow = flows_[number];
   std::vector<Use>& uses = spread_.uses();
@@ -198,7 +199,7 @@ double Fabric::latency(Number number) const {
 /// The rates send the rest of a flow round a slow link at once. But a routing turns away only when
 /// a queue has formed, and the packets in that queue must still cross the link. It is one buffer
 /// long at the router that decides. Farther on, the buffer before that one must fill too.
-double Fabric::strand(Number number, double bytes, Time now, endpoint::Transit& transit) {
+double Fabric::waitAtSlowLinks(Number number, double bytes, Time now, endpoint::Transit& transit) {
   const Flow& flow = flows_[number];
   if (topology_.slowestSpeed() == 1 || flow.parts.size() == 1) return 0;
   double weights = 0;
@@ -208,15 +209,17 @@ double Fabric::strand(Number number, double bytes, Time now, endpoint::Transit& 
   for (const Part& part : flow.parts) {
     const MaxMin::Subflow& subflow = rates_.subflow(part.subflow);
     const double tried = &part == &flow.parts.front() ? bytes : bytes * subflow.weight / weights;
+    // What the part has moved of this message at its rate is not in a queue any more.
+    const double through = bytes *
+                           (part.moved + (part.rate * static_cast<double>(now - flow.updated))) /
+                           std::max(moved(number, now), 1.0);
     for (const Use& use : subflow.uses) {
       if (!links_.joinsRouters(use.link) || !links_.isSlowed(use.link)) continue;
       const bool is_first =
           topology_.routerOfPort(use.link) == topology_.routerOf(flow.ends.source);
       const double capacity = rates_.link(use.link).capacity;
       const double room = links_.buffer(use.link) * (is_first ? 1 : 2) / capacity;
-      // What the link has moved of this message at its rate is not in the queue any more.
-      const double left =
-          std::max((tried - (bytes * part.moved / std::max(flow.moved, 1.0))) * use.share, 0.0);
+      const double left = std::max((tried - through) * use.share, 0.0);
       Backlog& backlog = backlogs_[use.link];
       const double before = backlog.at(now);
       backlog = {std::max(before, std::min(before + (left / capacity), room)), now, flow.ends.call};
@@ -255,7 +258,7 @@ void Fabric::removeParts(Flow& flow) {
 void Fabric::advance(Flow& flow, Time now) {
   const auto ticks = static_cast<double>(now - std::exchange(flow.updated, now));
   if (ticks == 0) return;
-  // The time of a flow's end is rounded up to a tick, in which nothing more moves.
+  // A flow's end is rounded up to a whole tick, but it moves no more than its bytes.
   const double moved = std::min(flow.rate * ticks, flow.bytes - flow.moved);
   flow.moved += moved;
   for (Part& part : flow.parts) part.moved += moved > 0 ? moved * part.rate / flow.rate : 0;
@@ -267,7 +270,7 @@ void Fabric::advance(Flow& flow, Time now) {
   flow.lost += ticks * std::max(1 - (flow.rate / alone), 0.0);
 }
 
-/// The least level that the links between routers would give one more subflow.
+/// Returns the level that a new subflow of that weight could expect on these links.
 double Fabric::offerOf(const std::vector<Use>& uses, double weight) const {
   double offer = INFINITY;
   for (const Use& use : uses) {
@@ -299,7 +302,7 @@ bool Fabric::adapt(Number number) {
   return flow.parts.size() > before;
 }
 
-/// A path must be better by as much as it is longer.
+/// An alternative is taken only if its level, divided by its hops, beats that of the usual paths.
 void Fabric::addAlternatives(Number number) {
   const Flow& flow = flows_[number];
   const double usual = rates_.subflow(flow.parts.front().subflow).limit.level;
@@ -352,7 +355,7 @@ const std::vector<Fabric::Number>& Fabric::solve(Time now) {
   if (rates_.isSolved()) next_solve_.reset();
   if (is_due && work > 0) {
     last_solve_ = now;
-    was_dear_ = work > kDearSolve * std::exchange(changes_, 0);
+    was_costly_ = work > kCostlySolve * std::exchange(changes_, 0);
   }
   rivals_on_.clear();
   for (const Number number : changed_) {
@@ -396,7 +399,7 @@ void Fabric::report(Results& results) const {
   results.sum("flows", totals_.flows);
   results.sum("flow_link_updates", rates_.updates());
   results.ratio("flow_incast_share", totals_.incast_ticks, totals_.flow_ticks);
-  // An incast harms only what is not part of it.
+  // An incast harms only other traffic, so a job that is nothing but an incast gets no warning.
   const double share = totals_.incast_ticks / std::max(totals_.flow_ticks, 1.0);
   if (!controls_congestion_ && share > kNotableIncast &&
       (has_several_jobs_ || share < 1 - kNotableIncast)) {
@@ -417,7 +420,7 @@ void Fabric::report(Results& results) const {
 }
 
 void Fabric::serialize(Archive& archive) {
-  archive(links_, rates_, randoms_, flows_, backlogs_, last_solve_, changes_, was_dear_,
+  archive(links_, rates_, randoms_, flows_, backlogs_, last_solve_, changes_, was_costly_,
           next_solve_, blame_, first_job_, has_several_jobs_, totals_);
   if (health_) archive(*health_);
 }

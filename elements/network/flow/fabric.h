@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "contracts/transit.h"
@@ -18,10 +21,11 @@ namespace orrery::network::flow {
 ///
 /// A flow starts as one subflow over its routing's usual paths. If a link between routers holds it
 /// back, an adaptive routing gives it more subflows, each on an alternative path that has room.
-/// A message of one packet is no flow. It waits for the like packets that were sent before it.
+/// A message of one packet does not become a flow. It waits for the earlier such messages on its
+/// path, and behind the queues of the flows there.
 class Fabric {
  public:
-  /// The caller chooses each flow's number. Small ones save memory.
+  /// The caller chooses each flow's number. The numbers index an array, so they should be small.
   using Number = uint32_t;
   struct Ends {
     NodeId source;
@@ -38,7 +42,8 @@ class Fabric {
   std::optional<double> sendPacket(const Ends& ends, double bytes, Time now,
                                    endpoint::Transit& transit);
 
-  /// The flow is `expected` to have that many bytes, with the messages that will extend it.
+  /// The flow's first message has `bytes`. With those that will extend it, it has at least
+  /// `expected`.
   void start(Number number, const Ends& ends, double bytes, double expected, Time now);
   /// Adds another message to the end of a flow.
   void extend(Number number, double bytes, Time now);
@@ -48,31 +53,33 @@ class Fabric {
   const std::vector<Number>& solve(Time now);
   /// If `solve` has put some work off, it must be called again at this time.
   std::optional<Time> nextSolve() const { return next_solve_; }
-  /// A flow has moved this many bytes since it started.
+  /// Returns how many bytes a flow has moved since it started.
   double moved(Number number, Time now) const {
     const Flow& flow = flows_[number];
     return flow.moved + (flow.rate * static_cast<double>(now - flow.updated));
   }
-  /// A flit that leaves now is under way for this long.
+  /// Returns how long a message's last packet is under way, once the flow has sent it.
   double latency(Number number) const;
   /// A message of the flow is through now, but for its packets that stand before a slow link.
   /// Returns how long those still take, which is also added to `transit`.
-  double strand(Number number, double bytes, Time now, endpoint::Transit& transit);
+  double waitAtSlowLinks(Number number, double bytes, Time now, endpoint::Transit& transit);
   double rate(Number number) const { return flows_[number].rate; }
-  /// What the flow's time since its start was due to.
+  /// Returns what the flow's time since its start was due to.
   endpoint::Transit causes(Number number, Time now) const;
 
-  /// It is null in a run without outages.
+  /// Returns null in a run without outages.
   Health* health() { return health_ ? &*health_ : nullptr; }
-  /// Makes the changes of health up to now. `cut` must stop the flow that it is given.
+  /// Applies the outages and repairs up to now. It calls `cut` for each flow that has lost a link,
+  /// and `cut` must stop that flow.
   void followHealth(Time now, const std::function<void(Number)>& cut);
-  /// Whether a link of the flow is down. The caller must then stop it.
+  /// Returns whether a link of the flow is down. The caller must then stop it.
   bool isCut(Number number) const;
 
   void report(Results& results) const;
   void serialize(Archive& archive);
 
  private:
+  /// A subflow of a flow. The first one takes the routing's usual paths.
   struct Part {
     MaxMin::Handle subflow;
     Links::Length length;
@@ -104,7 +111,7 @@ class Fabric {
     double expected = 0;  ///< It will have at least this many bytes.
     double moved = 0;     ///< This and the parts' `moved` are as of `updated`.
     double rate = 0;
-    double lost = 0;  ///< It has fallen this far behind its pace in an idle network.
+    double lost = 0;  ///< It has lost this many ticks that are not yet blamed on its `rivals`.
     std::vector<Blame::Rival> rivals;
     Hindrance hindrance;
     endpoint::Transit causes;  ///< It covers the flow's time until `updated`.
@@ -120,12 +127,12 @@ class Fabric {
               bottleneck, retry_level, has_changed, is_on_detour, is_in_incast);
     }
   };
-  /// The single packets of all classes that were sent over a link need `ticks` of it, from `since`
-  /// on.
+  /// The single packets that were sent over a link, in any class, keep it busy for `ticks` after
+  /// `since`.
   struct Backlog {
     double ticks = 0;
     Time since = 0;
-    Blame::Call last{};
+    Blame::Call last{};  ///< This call sent the last of them.
 
     double at(Time now) const { return std::max(ticks - static_cast<double>(now - since), 0.0); }
   };
@@ -172,12 +179,12 @@ class Fabric {
   std::unique_ptr<Routing> routing_;
   MaxMin rates_;
   std::optional<Health> health_;
-  std::vector<Random> randoms_;  ///< Each source has one, so that no job changes another's draws.
+  std::vector<Random> randoms_;  ///< Each source has its own, so jobs draw independently.
   std::vector<Flow> flows_;
   std::vector<Backlog> backlogs_;
   Time last_solve_ = 0;
-  uint64_t changes_ = 0;   ///< This many flows have started or stopped since then.
-  bool was_dear_ = false;  ///< That solve had much to do for each change.
+  uint64_t changes_ = 0;     ///< This many flows have started or stopped since `last_solve_`.
+  bool was_costly_ = false;  ///< That solve had much to do for each change.
   std::optional<Time> next_solve_;
   Blame blame_;
   std::optional<uint32_t> first_job_;
@@ -192,7 +199,7 @@ class Fabric {
     bool avoided_slow_link = false;
   } totals_;
 
-  // These are of use only within a call.
+  // These are scratch space, and hold nothing between calls.
   Spread spread_;
   std::vector<Use> best_;
   std::vector<Number> changed_;

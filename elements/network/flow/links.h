@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "core/results.h"
@@ -11,8 +12,9 @@
 
 namespace orrery::network::flow {
 
-/// All that flows share, in bytes and ticks. The routers' ports come first, then each endpoint's
-/// link into its router, and last each NIC's limit for both directions.
+/// The links that flows share, with their sizes in bytes and their times in ticks. The routers'
+/// ports have the first numbers. Then comes each endpoint's link into its router, and last each
+/// NIC's limit for both directions together, which also counts as a link.
 class Links {
  public:
   Links(const Shard& whole, const TimeBase& time_base);
@@ -25,7 +27,8 @@ class Links {
   LinkKind kindOf(uint32_t link) const { return kinds_[link]; }
   /// The link runs at this share of its kind's bandwidth.
   double speed(uint32_t link) const { return topology_.port(0, portOf(link)).speed; }
-  /// The router's port from which a link leaves or, for a NIC's link, the one that it leads to.
+  /// Returns the router's port from which a link leaves or, for a NIC's link, the one that it leads
+  /// to.
   uint32_t portOf(uint32_t link) const {
     return leavesRouter(link) ? link
                               : ejection((link - topology_.portCount()) % topology_.nodeCount());
@@ -35,7 +38,7 @@ class Links {
   uint32_t ejection(NodeId node) const {
     return topology_.firstPort(topology_.routerOf(node)) + topology_.hostPortOf(node);
   }
-  /// The bytes that one virtual channel holds at the far end of a link.
+  /// Returns the bytes that one virtual channel holds at the far end of a link.
   double buffer(uint32_t link) const {
     return 1.0 * hardware_.link(kinds_[link]).buffer_flits * hardware_.flit_bytes;
   }
@@ -45,12 +48,12 @@ class Links {
   }
   double packetBytes() const { return wireBytes(hardware_.packet_bytes); }
 
-  /// Puts what lies at both ends of a path before its links between routers.
+  /// Completes a path between routers. The two host links go before it, and the NICs' limits after.
   void addEnds(NodeId source, NodeId destination, std::vector<Use>& uses) const;
   struct Length {
     double hops;
     double latency;  ///< A flit takes this long through the idle links and routers, in the mean.
-    double slowest;  ///< This is the least capacity.
+    double slowest;  ///< This is the least capacity of any of the links.
   };
   Length lengthOf(const std::vector<Use>& uses) const;
 
@@ -70,7 +73,7 @@ class Links {
   std::vector<double> capacities_;
   std::vector<double> latencies_;
   std::vector<LinkKind> kinds_;
-  std::vector<double> carried_;  ///< At its present capacity, a link would have carried this much.
+  std::vector<double> carried_;  ///< Each link's busy time is this over its present capacity.
   /// Each link whose pace was ever set has its first capacity here.
   std::map<uint32_t, double> first_capacities_;
 };

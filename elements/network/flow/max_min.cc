@@ -8,8 +8,9 @@ namespace orrery::network::flow {
 namespace {
 
 constexpr uint32_t kNoLink = UINT32_MAX;
-/// Classes with shares can trade capacity between two links for ever. So after this many updates in
-/// one solve, a link's levels rise by ever smaller steps, and after the most they may only fall.
+/// Classes with shares can pass capacity back and forth between two links for ever. To end that, a
+/// link's levels rise by ever smaller steps after `kFreeUpdates` updates in one solve, and may only
+/// fall after `kMostUpdates`.
 constexpr uint32_t kFreeUpdates = 16;
 constexpr uint32_t kMostUpdates = 1000;
 
@@ -40,6 +41,7 @@ MaxMin::Handle MaxMin::add(uint32_t owner, uint32_t traffic_class, double weight
   subflow.uses = uses;
   subflow.ceiling = {INFINITY, kNoLink};
   subflow.limit = {0, kNoLink};
+  for (const Use& use : uses) __builtin_prefetch(&links_[use.link]);
   for (const Use& use : uses) {
     Link& link = links_[use.link];
     const auto place = static_cast<uint32_t>(subflow.places.size());
@@ -58,11 +60,15 @@ MaxMin::Handle MaxMin::add(uint32_t owner, uint32_t traffic_class, double weight
 
 void MaxMin::remove(Handle handle) {
   Subflow& subflow = subflows_[handle];
+  // A large network does not fit the cache. So the memory is asked for all the links at once.
+  for (const Use& use : subflow.uses) __builtin_prefetch(&links_[use.link].members.back());
   for (size_t index = 0; index < subflow.uses.size(); ++index) {
     const Use& use = subflow.uses[index];
     Link& link = links_[use.link];
-    const Member last = link.members[subflow.places[index]] = link.members.back();
-    subflows_[last.subflow].places[last.use] = subflow.places[index];
+    if (const uint32_t place = subflow.places[index]; place + 1 < link.members.size()) {
+      const Member last = link.members[place] = link.members.back();
+      subflows_[last.subflow].places[last.use] = place;
+    }
     link.members.pop_back();
     link.load -= subflow.rate() * use.share;
     link.weight -= subflow.weight * use.share;
@@ -88,8 +94,10 @@ MaxMin::Limit MaxMin::limitOf(const Subflow& subflow, uint32_t without_link) con
 }
 
 inline bool MaxMin::isSettled(const Link& link, Precision precision) {
+  // Only a link with a level must be full. The table spares a branch that is hard to predict.
+  const std::array<double, 2> least{-1, 1 - kTolerances[precision]};
   return link.load <= link.capacity * (1 + kTolerances[precision]) &&
-         (!link.has_level || link.load >= link.capacity * (1 - kTolerances[precision]));
+         link.load >= link.capacity * least[link.has_level ? 1 : 0];
 }
 
 inline void MaxMin::check(uint32_t link) {
@@ -156,6 +164,8 @@ void MaxMin::update(uint32_t link, Precision precision) {
   if (std::exchange(state.solve, solves_) != solves_) state.updates = 0;
   if (state.updates <= kMostUpdates) ++state.updates;
   demands_.clear();
+  for (const Member& member : state.members)
+    __builtin_prefetch(subflows_[member.subflow].uses.data());
   for (const Member& member : state.members) {
     const Subflow& subflow = subflows_[member.subflow];
     demands_.push_back({subflow.weight * member.share,
@@ -184,6 +194,7 @@ void MaxMin::update(uint32_t link, Precision precision) {
   state.load = load;
 }
 
+/// Fills `class_capacities_` with the most that each class may have of a link, given `demands_`.
 void MaxMin::divideAmongClasses(double capacity) {
   class_capacities_.front() = capacity;
   if (classes_ == 1) return;
@@ -209,7 +220,8 @@ void MaxMin::divideAmongClasses(double capacity) {
     wanted[traffic_class] = level * class_shares_[traffic_class];
 }
 
-/// Each pass gives those that want less than an equal part what they want, and shares out the rest.
+/// Returns the level at which a class's demands fill `capacity`, or infinity if they cannot. Each
+/// pass grants the demands that are below the level so far, and shares out the rest by weight.
 double MaxMin::levelFor(const std::vector<Demand>& demands, uint32_t traffic_class,
                         double capacity) {
   for (double level = 0;;) {

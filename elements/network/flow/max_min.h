@@ -26,15 +26,16 @@ class MaxMin {
   enum Precision : uint8_t { Coarse, Fine };
   static constexpr std::array<double, 2> kTolerances{0.1, 0.01};
 
+  /// A subflow that crosses a link, with the share of its bytes that do.
   struct Member {
     Handle subflow;
-    uint32_t use;  ///< It is a place in the subflow's `uses`.
+    uint32_t use;  ///< The link has this place in the subflow's `uses`.
     double share;
   };
   struct alignas(64) Link {
     double capacity = 0;
     double load = 0;
-    double weight = 0;  ///< This is the sum over its members, each by its share.
+    double weight = 0;  ///< This is the sum of its members' weights times their shares.
     std::vector<Member> members;
     uint32_t solve = 0;    ///< This is the number of the last solve that updated it.
     uint16_t updates = 0;  ///< That solve updated it this often.
@@ -45,6 +46,7 @@ class MaxMin {
       archive(capacity, load, weight, members, solve, updates, is_queued, has_level);
     }
   };
+  /// A subflow's level, and the link that sets it.
   struct Limit {
     double level;
     uint32_t link;
@@ -53,10 +55,10 @@ class MaxMin {
     uint32_t owner = 0;
     uint32_t traffic_class = 0;
     double weight = 1;
-    Limit ceiling{};  ///< It would have this in an idle network.
+    Limit ceiling{};  ///< This would be its limit in an idle network.
     Limit limit{};
     std::vector<Use> uses;
-    std::vector<uint32_t> places;  ///< For each use, its place among the link's members.
+    std::vector<uint32_t> places;  ///< It has these places among the members of its links.
     bool has_changed = false;
 
     double rate() const { return weight * limit.level; }
@@ -69,7 +71,7 @@ class MaxMin {
   MaxMin(const std::vector<double>& capacities, uint32_t classes,
          std::vector<uint32_t> class_shares);
 
-  /// No link may be used twice.
+  /// `uses` must not name a link twice.
   Handle add(uint32_t owner, uint32_t traffic_class, double weight, const std::vector<Use>& uses);
   void remove(Handle handle);
   /// The link must have no members.
@@ -84,7 +86,7 @@ class MaxMin {
 
   const Subflow& subflow(Handle handle) const { return subflows_[handle]; }
   const Link& link(uint32_t number) const { return links_[number]; }
-  /// It is infinite unless the link holds some subflow of that class back.
+  /// The level is infinite unless the link holds some subflow of that class back.
   double level(uint32_t link, uint32_t traffic_class) const {
     return levels_[(size_t{link} * classes_) + traffic_class];
   }
@@ -92,7 +94,7 @@ class MaxMin {
   void serialize(Archive& archive);
 
  private:
-  /// What a member would take of a link, if that did not hold it back.
+  /// What a member would take of a link, if that link did not hold it back.
   struct Demand {
     double weight;
     Limit limit;
@@ -120,7 +122,7 @@ class MaxMin {
   uint32_t solves_ = 0;
   uint64_t updates_ = 0;
 
-  // These are of use only within a call.
+  // These are scratch space, and hold nothing between calls.
   std::vector<Handle> answer_;
   std::vector<uint32_t> round_;
   std::vector<Demand> demands_;

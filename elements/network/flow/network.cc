@@ -12,11 +12,19 @@
 namespace orrery::network::flow {
 namespace {
 
-/// A link's state, and its row of the table of links on its way into the run directory.
+/// A link takes this much memory, for its state and for its row in the table `links`.
 constexpr double kBytesPerLink = 600;
+/// A queue with more messages than this groups the further ones by their destinations.
 constexpr uint32_t kLongQueue = 32;
+/// A group has at most this many messages, and a queue has at most this many open groups.
 constexpr uint32_t kLongestGroup = 64;
 constexpr size_t kMostGroups = 64;
+
+/// Rounds up, unless the excess over a whole tick is only a rounding error.
+Time wholeTicks(double ticks) {
+  const double whole = std::ceil(std::max(ticks, 0.0) * (1 - 1e-12));
+  return whole < 0x1p62 ? static_cast<Time>(whole) : TimeBase::kLatest;
+}
 
 Shard wholeForFlows(Context& context, const Params& params) {
   if (isSynthetic(params)) {
@@ -44,8 +52,8 @@ Network::Network(Context& context, const Params& params)
       whole_(wholeForFlows(context, params)),
       cycle_(cycleTicks(context.timeBase(), params)),
       nic_latency_(cycle_ * whole_.hardware.nic_latency),
-      message_ticks_(static_cast<double>(whole_.hardware.nic_message_time) *
-                     static_cast<double>(cycle_) / static_cast<double>(fine(1))),
+      message_ticks_(wholeTicks(static_cast<double>(whole_.hardware.nic_message_time) *
+                                static_cast<double>(cycle_) / static_cast<double>(fine(1)))),
       expected_sends_(params.number("expected_sends")),
       ports_(whole_.topology->nodeCount(), kNone),
       fabric_(whole_, params, context.timeBase()),
@@ -64,7 +72,13 @@ void Network::receive(Port port, MessagePtr message) {
   const Time due = context_.timeBase().later(context_.now(), nic_latency_);
   if (auto* const send = message->is<endpoint::Send>()) {
     checkSend(whole_, *send);
-    commands_.push_back({due, node, transfers_.add({std::move(*send), node, due}), 0});
+    Transfer transfer{std::move(send->payload), send->bytes, send->ticket, due};
+    transfer.source = node;
+    transfer.destination = send->destination;
+    transfer.call = {send->job, send->origin};
+    transfer.bits.traffic_class = send->traffic_class;
+    transfer.bits.is_urgent = send->urgent && whole_.hardware.packetsFor(send->bytes) == 1 ? 1 : 0;
+    commands_.push_back({due, node, transfers_.add(std::move(transfer)), 0});
   } else if (auto* const identity = message->is<endpoint::Identify>()) {
     identify(whole_, node, *identity);
     identity->has_flows = true;
@@ -106,13 +120,12 @@ Time Network::nextTime() {
   return fabric_.health() ? std::min(next, nextOutageEvent()) : next;
 }
 
+/// Returns the first whole tick that is at least `ticks` from now.
 Time Network::after(double ticks) const {
-  const TimeBase& time_base = context_.timeBase();
-  const double whole = std::ceil(std::max(ticks, 0.0) * (1 - 1e-12));
-  return time_base.later(now_, whole < 0x1p62 ? static_cast<Time>(whole) : TimeBase::kLatest);
+  return context_.timeBase().later(now_, wholeTicks(ticks));
 }
 
-/// An alarm that is too early stays, since its subject then sets the next.
+/// An earlier alarm of the same subject stays instead. When it rings, the subject sets another.
 void Network::setAlarm(const Event& event) {
   if (alarmOf(event) <= event.time) return;
   alarmOf(event) = event.time;
@@ -138,33 +151,26 @@ void Network::runInstant() {
 void Network::take(const Command& command) {
   if (command.transfer == kNone) return cancel(command.source, command.job);
   const Transfer& transfer = transfers_[command.transfer];
-  if (transfer.send.urgent && whole_.hardware.packetsFor(transfer.send.bytes) == 1)
-    return start(command.transfer);
-  Queue& queue = queueOf(command.source, transfer.send.traffic_class);
+  if (transfer.bits.is_urgent != 0) return start(command.transfer);
+  Queue& queue = queueOf(command.source, transfer.bits.traffic_class);
   if (queue.length == 0 && queue.sending == 0) queue.busy_period = {};
   enqueue(queue, command.transfer);
   startMessages(command.source);
 }
 
-void Network::push(List& list, Handle transfer) {
-  transfers_[transfer].next = kNone;
-  (list.first == kNone ? list.first : transfers_[list.last].next) = transfer;
-  list.last = transfer;
-}
-
 /// In a long queue, a message moves up behind an earlier one to its destination. Many ranks'
 /// messages to one node thus cost one flow.
 void Network::enqueue(Queue& queue, Handle transfer) {
-  if (++queue.length <= kLongQueue) return push(queue.waiting, transfer);
-  const NodeId destination = transfers_[transfer].send.destination;
+  if (++queue.length <= kLongQueue) return queue.waiting.push(transfers_, transfer);
+  const NodeId destination = transfers_[transfer].destination;
   const auto group = std::find_if(queue.groups.begin(), queue.groups.end(),
                                   [&](const Group& own) { return own.destination == destination; });
   if (group == queue.groups.end()) {
     if (queue.groups.size() < kMostGroups) queue.groups.push_back({destination, transfer, 1});
-    return push(queue.waiting, transfer);
+    return queue.waiting.push(transfers_, transfer);
   }
   if (group->last == queue.waiting.last) {
-    push(queue.waiting, transfer);
+    queue.waiting.push(transfers_, transfer);
   } else {
     transfers_[transfer].next = std::exchange(transfers_[group->last].next, transfer);
   }
@@ -174,22 +180,22 @@ void Network::enqueue(Queue& queue, Handle transfer) {
 
 /// Groups stand in the order of their messages, so only the first can end here.
 Network::Handle Network::dequeue(Queue& queue) {
-  const Handle transfer = pop(queue.waiting);
+  const Handle transfer = queue.waiting.pop(transfers_);
   --queue.length;
   if (!queue.groups.empty() && queue.groups.front().last == transfer)
     queue.groups.erase(queue.groups.begin());
-  if (queue.waiting.first != kNone) __builtin_prefetch(&transfers_[queue.waiting.first].next);
+  if (!queue.waiting.isEmpty()) __builtin_prefetch(&transfers_[queue.waiting.first]);
   return transfer;
 }
 
-/// The messages to that destination at the head of a queue have this size.
+/// Returns the size of the run of messages to `destination` at the head of a queue.
 double Network::bytesBehind(const Queue& queue, NodeId destination) const {
   double bytes = 0;
   Handle next = queue.waiting.first;
   for (uint32_t seen = 0; seen < kLongestGroup && next != kNone; ++seen) {
     const Transfer& transfer = transfers_[next];
-    if (transfer.send.destination != destination) break;
-    bytes += static_cast<double>(transfer.send.bytes);
+    if (transfer.destination != destination) break;
+    bytes += static_cast<double>(transfer.bytes);
     next = transfer.next;
   }
   return bytes;
@@ -207,17 +213,14 @@ void Network::cancel(NodeId node, uint32_t job) {
     Queue& queue = queueOf(node, traffic_class);
     queue.length = 0;
     queue.groups.clear();
-    for (List waiting = std::exchange(queue.waiting, {}); waiting.first != kNone;) {
-      const Handle transfer = pop(waiting);
-      transfers_[transfer].send.job == job ? transfers_.remove(transfer) : enqueue(queue, transfer);
+    for (List waiting = std::exchange(queue.waiting, {}); !waiting.isEmpty();) {
+      const Handle transfer = waiting.pop(transfers_);
+      transfers_[transfer].call.job == job ? transfers_.remove(transfer) : enqueue(queue, transfer);
     }
     for (const Handle handle : std::vector(queue.trains)) {
       Train& train = trains_[handle];
       if (train.ends.call.job != job || !train.is_sending) continue;
-      while (train.transfers.first != kNone) {
-        queue.buffered -= transfers_[train.transfers.first].buffered;
-        transfers_.remove(pop(train.transfers));
-      }
+      while (!train.started.isEmpty()) transfers_.remove(takeFirst(train).transfer);
       --queue.sending;
       stop(handle);
     }
@@ -228,74 +231,101 @@ void Network::cancel(NodeId node, uint32_t job) {
 void Network::startMessages(NodeId node) {
   for (uint32_t traffic_class = 0; traffic_class < whole_.hardware.classes(); ++traffic_class) {
     Queue& queue = queueOf(node, traffic_class);
-    while (queue.waiting.first != kNone && queue.sending < whole_.hardware.nic_interleave) {
-      if (nics_[node].free > now_) return setAlarm({nics_[node].free, node, true});
+    while (!queue.waiting.isEmpty() && queue.sending < whole_.hardware.nic_interleave) {
+      const Time free = std::max(nics_[node].next_message, nics_[node].link_free);
+      if (free > now_) return setAlarm({free, node, true});
       start(dequeue(queue));
     }
   }
 }
 
+/// Only an urgent message can come here before the NIC's message rate allows it. It then takes the
+/// NIC's next turn, and the queued messages get the turns after that.
 void Network::start(Handle transfer) {
-  const endpoint::Send& send = transfers_[transfer].send;
-  const NodeId source = transfers_[transfer].source;
+  const Transfer& own = transfers_[transfer];
   const Links& links = fabric_.links();
-  const double bytes = links.wireBytes(send.bytes) - transfers_[transfer].arrived;
-  const Fabric::Ends ends{source, send.destination, send.traffic_class, {send.job, send.origin}};
-  const Time sendable = after(bytes / links.capacities()[links.injection(source)]);
-  const bool is_packet = whole_.hardware.packetsFor(send.bytes) == 1;
-  nics_[source].free =
-      std::max({nics_[source].free, after(message_ticks_), is_packet ? sendable : 0});
-  Queue& queue = queueOf(source, send.traffic_class);
-  endpoint::Transit transit = queue.busy_period.scaledTo(now_ - transfers_[transfer].created);
-  if (is_packet) {
-    tellSent(transfers_[transfer], sendable,
-             transit.scaledTo(transit.transmission + (sendable - now_)));
-    const std::optional<double> ticks = fabric_.sendPacket(ends, bytes, now_, transit);
-    if (ticks) return deliver(transfer, *ticks, transit);
-    transfers_[transfer].send.ticket = 0;
-    return lose(transfer);
-  }
-  transfers_[transfer].started = now_;
-  transfers_[transfer].queued = transit;
-  const auto ahead = std::find_if(queue.trains.begin(), queue.trains.end(), [&](Handle handle) {
-    const Train& train = trains_[handle];
+  const double bytes = links.wireBytes(own.bytes) - own.arrived;
+  const Time sendable = after(bytes / links.capacities()[links.injection(own.source)]);
+  Nic& nic = nics_[own.source];
+  const Time wait = std::max(nic.next_message, now_) - now_;
+  nic.next_message = context_.timeBase().later(now_ + wait, message_ticks_);
+  if (whole_.hardware.packetsFor(own.bytes) > 1) return joinTrain(transfer, bytes, sendable);
+  nic.link_free = std::max(nic.link_free, sendable);
+  sendPacket(transfer, bytes, sendable, wait);
+}
+
+/// Returns the causes of a message's wait in its NIC, until now.
+endpoint::Transit Network::waitOf(const Transfer& transfer) {
+  return queueOf(transfer.source, transfer.bits.traffic_class)
+      .busy_period.scaledTo(now_ - transfer.created);
+}
+
+/// The packet leaves and arrives `wait` later than it would if it started now.
+void Network::sendPacket(Handle handle, double bytes, Time sendable, Time wait) {
+  Transfer& transfer = transfers_[handle];
+  endpoint::Transit transit = waitOf(transfer);
+  transit.transmission += wait;
+  tellSent(transfer, sendable + wait, transit.scaledTo(transit.transmission + (sendable - now_)));
+  const std::optional<double> ticks = fabric_.sendPacket(transfer.ends(), bytes, now_, transit);
+  if (ticks) return deliver(handle, static_cast<double>(wait) + *ticks, transit);
+  transfer.ticket = 0;
+  lose(handle);
+}
+
+/// The message extends a train to its destination that is still in the buffers, or starts another.
+void Network::joinTrain(Handle handle, double bytes, Time sendable) {
+  const Fabric::Ends ends = transfers_[handle].ends();
+  Queue& queue = queueOf(ends.source, ends.traffic_class);
+  const auto ahead = std::find_if(queue.trains.begin(), queue.trains.end(), [&](Handle number) {
+    const Train& train = trains_[number];
     return !train.is_sending && train.ends.destination == ends.destination &&
            train.ends.call == ends.call;
   });
   const bool is_new = ahead == queue.trains.end();
-  const Handle handle = is_new ? queue.trains.emplace_back(trains_.add({ends})) : *ahead;
-  Train& train = trains_[handle];
-  push(train.transfers, transfer);
-  transfers_[transfer].end = train.bytes += bytes;
+  const Handle number = is_new ? queue.trains.emplace_back(trains_.add({ends})) : *ahead;
+  Train& train = trains_[number];
+  train.bytes += bytes;
+  train.started.push(
+      started_, started_.add({handle, kNone, now_, train.bytes, 0, waitOf(transfers_[handle])}));
   train.is_sending = true;
   train.sendable = sendable;
   ++queue.sending;
   if (is_new) {
-    fabric_.start(handle, ends, bytes, bytes + bytesBehind(queue, ends.destination), now_);
+    fabric_.start(number, ends, bytes, bytes + bytesBehind(queue, ends.destination), now_);
   } else {
-    fabric_.extend(handle, bytes, now_);
+    fabric_.extend(number, bytes, now_);
   }
-  fabric_.isCut(handle) ? cut(handle) : plan(handle);
+  fabric_.isCut(number) ? cut(number) : plan(number);
 }
 
-/// What the buffers behind the NIC could still hold.
+/// Takes the first message off a train, and out of the buffers.
+Network::Started Network::takeFirst(Train& train) {
+  const Handle first = train.started.pop(started_);
+  started_.remove(first);
+  queueOf(train).buffered -= started_[first].buffered;
+  return started_[first];
+}
+
+/// Returns how many more bytes the buffers behind the train's NIC could hold.
 double Network::roomFor(const Train& train) {
   const Links& links = fabric_.links();
   return std::max(links.buffer(links.injection(train.ends.source)) - queueOf(train).buffered, 0.0);
 }
 
-/// A train that is new, or that another class starves, has no alarm until it gets a rate.
+/// Sets the train's alarm for when its first message is through, or its last leaves the NIC. A
+/// train that is new, or that another class starves, has no alarm until it gets a rate.
 void Network::plan(Handle handle) {
   const Train& train = trains_[handle];
   const double rate = fabric_.rate(handle);
-  if (rate <= 0 || train.transfers.first == kNone) return;
+  if (rate <= 0 || train.started.isEmpty()) return;
   const double moved = fabric_.moved(handle, now_);
-  // A crawling flow may speed up long before time ends, so it is only looked at again on the way.
+  // At its present rate a slow flow may outlast the time base, but it may also speed up. So its
+  // alarm is at most halfway to the end of time.
   const double horizon = std::max(static_cast<double>(TimeBase::kLatest - now_) / 2, 1.0);
   const auto reaching = [&](double bytes) {
     return after(std::min((bytes - moved) / rate, horizon));
   };
-  Time next = reaching(transfers_[train.transfers.first].end);
+  Time next = reaching(started_[train.started.first].end);
   if (train.is_sending)
     next = std::min(next, std::max(reaching(train.bytes - roomFor(train)), train.sendable));
   setAlarm({next, handle, false});
@@ -304,28 +334,28 @@ void Network::plan(Handle handle) {
 void Network::progress(Handle handle) {
   Train& train = trains_[handle];
   Queue& queue = queueOf(train);
-  // Less than a tick's worth, or than a double resolves, is only rounding.
+  // Bytes that take less than a tick, or that a double cannot resolve, count as moved.
   const double moved = (fabric_.moved(handle, now_) * (1 + 1e-14)) + fabric_.rate(handle);
   const double left = std::max(train.bytes - moved, 0.0);
   if (train.is_sending && (left == 0 || (now_ >= train.sendable && left <= roomFor(train)))) {
-    Transfer& last = transfers_[train.transfers.last];
-    tellSent(last, now_, transitOf(last, handle));
-    queue.busy_period.add(fabric_.causes(handle, now_).scaledTo(now_ - last.started));
+    Started& last = started_[train.started.last];
+    const Transfer& transfer = transfers_[last.transfer];
+    if (transfer.ticket != 0) tellSent(transfer, now_, transitOf(last, handle));
+    queue.busy_period.add(fabric_.causes(handle, now_).scaledTo(now_ - last.time));
     queue.buffered += last.buffered = left;
     train.is_sending = false;
     --queue.sending;
   }
-  while (train.transfers.first != kNone && transfers_[train.transfers.first].end <= moved) {
-    queue.buffered -= transfers_[train.transfers.first].buffered;
-    const Transfer& first = transfers_[train.transfers.first];
+  while (!train.started.isEmpty() && started_[train.started.first].end <= moved) {
+    const Started first = takeFirst(train);
     endpoint::Transit transit = transitOf(first, handle);
+    const double bytes = fabric_.links().wireBytes(transfers_[first.transfer].bytes);
     const double latency =
-        fabric_.latency(handle) +
-        fabric_.strand(handle, fabric_.links().wireBytes(first.send.bytes), now_, transit);
-    deliver(pop(train.transfers), latency, transit);
+        fabric_.latency(handle) + fabric_.waitAtSlowLinks(handle, bytes, now_, transit);
+    deliver(first.transfer, latency, transit);
   }
   startMessages(train.ends.source);
-  if (trains_[handle].transfers.first == kNone) stop(handle);
+  if (trains_[handle].started.isEmpty()) stop(handle);
   for (const Handle own : queue.trains) {
     if (own == handle || trains_[own].is_sending) plan(own);
   }
@@ -340,17 +370,17 @@ void Network::stop(Handle handle) {
   fabric_.stop(handle, now_);
 }
 
-endpoint::Transit Network::transitOf(const Transfer& transfer, Handle train) const {
-  endpoint::Transit transit = transfer.queued;
-  transit.add(fabric_.causes(train, now_).scaledTo(now_ - transfer.started));
+endpoint::Transit Network::transitOf(const Started& started, Handle train) const {
+  endpoint::Transit transit = started.queued;
+  transit.add(fabric_.causes(train, now_).scaledTo(now_ - started.time));
   return transit;
 }
 
 void Network::tellSent(const Transfer& transfer, Time time, const endpoint::Transit& transit) {
-  if (transfer.send.ticket == 0) return;
+  if (transfer.ticket == 0) return;
   auto sent = std::make_unique<endpoint::Sent>();
-  sent->ticket = transfer.send.ticket;
-  sent->job = transfer.send.job;
+  sent->ticket = transfer.ticket;
+  sent->job = transfer.call.job;
   sent->transit = transit;
   context_.send(ports_[transfer.source], std::move(sent), time - context_.now());
 }
@@ -360,14 +390,14 @@ void Network::deliver(Handle handle, double latency, const endpoint::Transit& tr
   const Time arrival = after(latency);
   ++delivered_;
   latencies_ += static_cast<double>(arrival - transfer.created);
-  if (const Port port = ports_[transfer.send.destination]; port != kNone) {
-    __builtin_prefetch(transfer.send.payload.message.get());
+  if (const Port port = ports_[transfer.destination]; port != kNone) {
+    __builtin_prefetch(transfer.payload.message.get());
     auto received = std::make_unique<endpoint::Received>();
     received->source = transfer.source;
-    received->bytes = transfer.send.bytes;
-    received->job = transfer.send.job;
+    received->bytes = transfer.bytes;
+    received->job = transfer.call.job;
     received->transit = transit;
-    received->payload = std::move(transfer.send.payload);
+    received->payload = std::move(transfer.payload);
     context_.send(port, std::move(received), arrival - context_.now());
   }
   transfers_.remove(handle);
@@ -385,8 +415,8 @@ void Network::finish(Results& results) {
 }
 
 void Network::serialize(Archive& archive) {
-  archive(fabric_, transfers_, trains_, queues_, nics_, commands_, resends_, cuts_, events_, now_,
-          timer_, delivered_, latencies_);
+  archive(fabric_, transfers_, started_, trains_, queues_, nics_, commands_, resends_, cuts_,
+          events_, now_, timer_, delivered_, latencies_);
 }
 
 }  // namespace orrery::network::flow

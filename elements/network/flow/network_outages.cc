@@ -8,7 +8,8 @@
 
 namespace orrery::network::flow {
 
-/// An idle network catches up with its health at its next message, so outages prolong no run.
+/// While no flow runs, outages are applied only when the next message comes. So they never prolong
+/// a run.
 Time Network::nextOutageEvent() {
   return std::min(resends_.empty() ? kNoTime : resends_.front().due,
                   trains_.size() > 0 ? fabric_.health()->nextChange() : kNoTime);
@@ -26,11 +27,11 @@ void Network::followOutages() {
     const Command resend = resends_.front();
     resends_.pop_front();
     Transfer& transfer = transfers_[resend.transfer];
-    if (transfer.resends++ < health.resends()) {
+    if (transfer.bits.resends++ < health.resends()) {
       take(resend);
       continue;
     }
-    auto notice = health.giveUp(resend.job, resend.source, transfer.send.destination, now_);
+    auto notice = health.giveUp(resend.job, resend.source, transfer.destination, now_);
     if (resend.job != endpoint::kNoJob)
       context_.send(ports_[resend.source], std::move(notice), now_ - context_.now());
     tellSent(transfer, now_, {});
@@ -42,17 +43,16 @@ void Network::cut(Handle handle) {
   Train& train = trains_[handle];
   Queue& queue = queueOf(train);
   const double moved = fabric_.moved(handle, now_);
-  while (train.transfers.first != kNone) {
-    const Handle first = pop(train.transfers);
-    Transfer& transfer = transfers_[first];
-    const double whole = fabric_.links().wireBytes(transfer.send.bytes);
-    const double arrived = whole - std::max(transfer.end - moved, 1.0);
-    if (arrived > transfer.arrived + fabric_.links().packetBytes()) transfer.resends = 0;
+  while (!train.started.isEmpty()) {
+    const Started first = takeFirst(train);
+    Transfer& transfer = transfers_[first.transfer];
+    const double whole = fabric_.links().wireBytes(transfer.bytes);
+    const double arrived = whole - std::max(first.end - moved, 1.0);
+    if (arrived > transfer.arrived + fabric_.links().packetBytes()) transfer.bits.resends = 0;
     transfer.arrived = std::max(transfer.arrived, arrived);
-    queue.buffered -= std::exchange(transfer.buffered, 0);
-    // Only a message that is still leaving the NIC has not told its source so.
-    if (!train.is_sending || first != train.transfers.last) transfer.send.ticket = 0;
-    lose(first);
+    // Only the last message can still be in the NIC. The source has heard that the others left.
+    if (!train.is_sending || !train.started.isEmpty()) transfer.ticket = 0;
+    lose(first.transfer);
   }
   queue.sending -= train.is_sending ? 1 : 0;
   stop(handle);
@@ -62,7 +62,7 @@ void Network::lose(Handle handle) {
   const Transfer& transfer = transfers_[handle];
   ++cuts_;
   resends_.push_back({context_.timeBase().later(now_, fabric_.health()->timeout()), transfer.source,
-                      handle, transfer.send.job});
+                      handle, transfer.call.job});
 }
 
 }  // namespace orrery::network::flow

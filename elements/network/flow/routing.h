@@ -30,8 +30,9 @@ class Spread {
     return graph_.port(router, port).far_router;
   }
 
-  /// Adds all paths to `target`, which must be equally long. `ports_at(router)` has the ports that
-  /// lead on. They get equal parts or, with `by_speed`, parts as large as their links' speeds.
+  /// Adds all paths to `target`, which must be equally long. `ports_at(router)` returns the ports
+  /// that lead on. Those get equal parts or, with `by_speed`, parts as large as their links'
+  /// speeds.
   template <class Ports>
   void addAll(RouterId source, RouterId target, double share, bool by_speed,
               const Ports& ports_at) {
@@ -55,7 +56,8 @@ class Spread {
   }
 
  private:
-  /// A place that is left from an earlier list fails the test, so none needs clearing.
+  /// `places` has each key's place in `list`. It is never cleared, because a place that is left
+  /// from an earlier list does not hold that key.
   static void addTo(std::vector<Use>& list, std::vector<uint32_t>& places, uint32_t key,
                     double share) {
     uint32_t& place = places[key];
@@ -69,7 +71,7 @@ class Spread {
   const Graph& graph_;
   std::vector<Use> uses_;
   std::vector<uint32_t> places_;
-  // `addAll` keeps routers in these, in the place of links.
+  // For `addAll`, the `link` of these entries is a router.
   std::vector<Use> reached_;
   std::vector<Use> left_;
   std::vector<uint32_t> router_places_;
@@ -88,7 +90,8 @@ class Routing {
   /// queues, so it cannot steer its detours round a link that is full farther on.
   enum class Adapts : uint8_t { Never, AtEachHop, AtTheSource };
   virtual Adapts adapts() const { return Adapts::Never; }
-  /// Adds a path that they may then take, unless it returns false.
+  /// Adds a path that packets may take when the usual ones are congested. Returns false if there is
+  /// none.
   virtual bool drawAlternative(NodeId /*source*/, NodeId /*destination*/, Random& /*random*/,
                                Spread& /*into*/) const {
     return false;
