@@ -199,6 +199,12 @@ class Storage final : public Model {
       throw InputError("bandwidth is ", platform_.bandwidth, "B/s, but the scheduler's is ",
                        transfer.planned_bandwidth, "B/s; give both the same");
     }
+    // Its chunks must add up exactly, and a double counts single bytes only that far.
+    if (transfer.chunks_of && transfer.bytes > 0x1p53) {
+      throw InputError(
+          "a job's ranks write ", transfer.bytes / 1e15,
+          " PB at once, but the limit is 9 PB; a checkpoint's size is that of each rank");
+    }
     Flow& flow = flows_.emplace_back();
     flow.port = port;
     flow.chunks_of = transfer.chunks_of;

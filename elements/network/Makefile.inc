@@ -14,6 +14,7 @@ liborrery_models_la_SOURCES += \
   elements/network/flow/network.h \
   elements/network/flow/routing.h \
   elements/network/flow/fabric_outages.cc \
+  elements/network/flow/fabric_packets.cc \
   elements/network/flow/network_outages.cc \
   elements/network/graph/detours.cc \
   elements/network/graph/detours.h \

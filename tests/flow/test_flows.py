@@ -89,6 +89,49 @@ def test_a_nic_has_one_limit_for_both_directions():
     assert times([job], network=limited) == pytest.approx([0.16], rel=1e-3)
 
 
+def stream(nodes, size, count, **fields):
+    def main(world):
+        with world.repeat(count):
+            world.send(1, size) if world.rank == 0 else world.recv(0)
+
+    return MpiJob(workload.skeleton(main, 2), name=f"from {nodes[0]}", placement=nodes, **fields)
+
+
+QUICK_HOSTS = {"send_overhead": "100ns", "receive_overhead": "100ns"}
+
+
+def test_single_packets_and_a_flow_share_a_link_fairly():
+    """With its header, each small message fills one packet."""
+    jobs = [pair([0, 4], "4096kB"), stream([1, 5], 1984, 2000)]
+    assert times(jobs, mpi=QUICK_HOSTS) == pytest.approx([819e-6, 819e-6], rel=0.03)
+
+
+@pytest.mark.parametrize("start", ["0s", "100us", "300us"])
+def test_a_flow_waits_for_the_single_packets_that_have_queued_before_it(start):
+    small = [stream([node, 4 + node], 1984, 1000) for node in (1, 2, 3)]
+    done = run([pair([0, 4], "4096kB", start=start), *small], mpi=QUICK_HOSTS)
+    assert done.metrics["runtime_s"] == pytest.approx(1024e-6, rel=0.03)
+
+
+def test_ecn_is_a_warning():
+    (warning,) = run([pair([0, 4])], network=DUMBBELL | {"congestion_control": "ecn"}).warnings
+    assert "ecn slows its sources" in warning
+
+
+def test_a_checkpoint_whose_bytes_cannot_be_counted_is_refused():
+    words = "interference --network-model flow --checkpoint-size 1PB --engine builtin"
+    assert "the limit is 9 PB" in refusal("run", *words.split())
+
+
+def test_handshakes_count_toward_a_nics_message_rate():
+    """Each NIC has 16 ranks with 48 peers elsewhere, and sends an RTS, a CTS and data for each."""
+    job = {"skeleton": "all-to-all", "ranks": 64, "ranks_per_node": 16, "iterations": 1}
+    done = simulate(
+        "skeleton", network_model="flow", size="16KiB", compute="0s", nic_message_rate=2e5, **job
+    )
+    assert done.metrics["runtime_s"] == pytest.approx(16 * 48 * 3 / 2e5, rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("routing", "fault", "seconds"),
     [
@@ -271,7 +314,7 @@ def test_the_report_has_links_and_blame():
         ("skeleton --sample-one-in 5", "monitor"),
         ("dragonfly", "synthetic traffic"),
         ("skeleton --virtual-channels 8", "network_model packet"),
-        ("skeleton --hosting group", "orrery.network"),
+        ("skeleton --hosting group", "leave --hosting out"),
     ],
 )
 def test_what_needs_packets_is_refused(command, message):

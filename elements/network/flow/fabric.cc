@@ -9,8 +9,6 @@
 namespace orrery::network::flow {
 namespace {
 
-/// A packet or a subflow takes the better of this many alternative paths.
-constexpr int kDraws = 2;
 /// Under a routing that adapts at each hop, a flow may get this many more subflows. Together they
 /// weigh as much as its first.
 constexpr size_t kMostAlternatives = 8;
@@ -32,7 +30,7 @@ constexpr double kNotableIncast = 0.25;
 Fabric::Fabric(const Shard& whole, const Params& params, const TimeBase& time_base)
     : topology_(*whole.topology),
       time_base_(time_base),
-      controls_congestion_(params.text("congestion_control") != "none"),
+      congestion_control_(params.text("congestion_control")),
       links_(whole, time_base),
       routing_(topology_.makeFlowRouting(params)),
       rates_(
@@ -50,74 +48,6 @@ void Fabric::noteJob(uint32_t job) {
   has_several_jobs_ = has_several_jobs_ || job != first_job_;
 }
 
-/// The backlogs of a path drain side by side, so only the longest counts. Where a link holds flows
-/// back, a buffer of their packets stands before it.
-Fabric::Wait Fabric::waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const {
-  double backlog = 0;
-  double queues = 0;
-  Wait worst{0, uses.front().link};
-  for (const Use& use : uses) {
-    const MaxMin::Link& link = rates_.link(use.link);
-    const double own = backlogs_[use.link].at(now);
-    double queue = links_.packetBytes() / 2 * link.load / link.capacity;
-    if (links_.leavesRouter(use.link) && rates_.level(use.link, traffic_class) < INFINITY)
-      queue = std::max(queue, links_.buffer(use.link));
-    queue /= link.capacity;
-    backlog = std::max(backlog, own);
-    queues += queue;
-    if (own + queue > worst.ticks) worst = {own + queue, use.link};
-  }
-  return {backlog + queues, worst.link};
-}
-
-std::optional<double> Fabric::sendPacket(const Ends& ends, double bytes, Time now,
-                                         endpoint::Transit& transit) {
-  noteJob(ends.call.job);
-  std::vector<Use>& uses = spread_.uses();
-  uses.clear();
-  if (joinsRouters(ends))
-    routing_->drawPath(ends.source, ends.destination, randoms_[ends.source], spread_);
-  if (health_) takeDetour(ends);
-  links_.addEnds(ends.source, ends.destination, uses);
-  Wait wait = waitOn(uses, ends.traffic_class, now);
-  Links::Length length = links_.lengthOf(uses);
-  const double usual_hops = length.hops;
-  best_.swap(uses);
-  // A wait for one packet is no sign of congestion.
-  for (int draw = 0;
-       draw < kDraws && routing_->adapts() != Routing::Adapts::Never &&
-       links_.joinsRouters(wait.link) && wait.ticks > links_.packetBytes() / length.slowest;
-       ++draw) {
-    uses.clear();
-    if (!drawAlternative(ends)) continue;
-    links_.addEnds(ends.source, ends.destination, uses);
-    const Wait other = waitOn(uses, ends.traffic_class, now);
-    const Links::Length longer = links_.lengthOf(uses);
-    if (other.ticks * longer.hops >= wait.ticks * length.hops) continue;
-    wait = other;
-    length = longer;
-    best_.swap(uses);
-  }
-  if (health_ && crossesDeadLink(best_)) return std::nullopt;
-  if (has_several_jobs_ && wait.ticks > 0) {
-    rivals_.assign(1, {backlogs_[wait.link].last, 1});
-    if (backlogs_[wait.link].at(now) < wait.ticks / 2) findRivals(wait.link, rivals_);
-    blame_.charge(ends.call, rivals_, wait.ticks);
-  }
-  const double service = bytes / length.slowest;
-  transit.add(hindranceOf(ends, wait, service).over(wait.ticks + service));
-  for (const Use& use : best_) {
-    Backlog& backlog = backlogs_[use.link];
-    backlog = {backlog.at(now) + (use.share * bytes / rates_.link(use.link).capacity), now,
-               ends.call};
-  }
-  links_.carry(best_, bytes);
-  totals_.bytes += bytes;
-  totals_.byte_hops += bytes * length.hops;
-  totals_.detoured_bytes += length.hops > usual_hops ? bytes : 0;
-  return wait.ticks + length.latency + service;
-}
-
 void Fabric::start(Number number, const Ends& ends, double bytes, double expected, Time now) {
   noteJob(ends.call.job);
   if (number >= flows_.size()) flows_.resize(size_t{number} + 1);
@@ -132,6 +62,7 @@ void Fabric::start(Number number, const Ends& ends, double bytes, double expecte
   flow.causes = {};
   flow.bottleneck = {};
   addUsualPart(number);
+  flow.behind_packets = longBacklogOn(rates_.subflow(flow.parts.front().subflow).uses, now);
   noteChange(flow, expected, now);
   ++totals_.flows;
 }
@@ -222,7 +153,8 @@ double Fabric::waitAtSlowLinks(Number number, double bytes, Time now, endpoint::
       const double left = std::max((tried - through) * use.share, 0.0);
       Backlog& backlog = backlogs_[use.link];
       const double before = backlog.at(now);
-      backlog = {std::max(before, std::min(before + (left / capacity), room)), now, flow.ends.call};
+      backlog = {std::max(before, std::min(before + (left / capacity), room)),
+                 excessOn(use.link, now), now, flow.ends.call};
       if (backlog.ticks <= longest) continue;
       longest = backlog.ticks;
       worst = use.link;
@@ -401,7 +333,7 @@ void Fabric::report(Results& results) const {
   results.ratio("flow_incast_share", totals_.incast_ticks, totals_.flow_ticks);
   // An incast harms only other traffic, so a job that is nothing but an incast gets no warning.
   const double share = totals_.incast_ticks / std::max(totals_.flow_ticks, 1.0);
-  if (!controls_congestion_ && share > kNotableIncast &&
+  if (congestion_control_ == "none" && share > kNotableIncast &&
       (has_several_jobs_ || share < 1 - kNotableIncast)) {
     results.warn(
         concat("The times may be too short, above all those of jobs beside an incast. For ",
@@ -409,6 +341,11 @@ void Fabric::report(Results& results) const {
                "% of their time, flows competed for the link to their destination. Without "
                "congestion control that holds up other traffic, which only packets show; `orrery "
                "fidelity` says by how much."));
+  }
+  if (congestion_control_ == "ecn") {
+    results.warn(
+        "The times may be too short, since flows leave out how ecn slows its sources; `orrery "
+        "fidelity` says by how much.");
   }
   if (totals_.avoided_slow_link) {
     results.warn(
@@ -420,8 +357,8 @@ void Fabric::report(Results& results) const {
 }
 
 void Fabric::serialize(Archive& archive) {
-  archive(links_, rates_, randoms_, flows_, backlogs_, last_solve_, changes_, was_costly_,
-          next_solve_, blame_, first_job_, has_several_jobs_, totals_);
+  archive(links_, rates_, randoms_, flows_, backlogs_, long_backlogs_end_, last_solve_, changes_,
+          was_costly_, next_solve_, blame_, first_job_, has_several_jobs_, totals_);
   if (health_) archive(*health_);
 }
 

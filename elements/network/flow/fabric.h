@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "contracts/transit.h"
@@ -21,8 +22,10 @@ namespace orrery::network::flow {
 ///
 /// A flow starts as one subflow over its routing's usual paths. If a link between routers holds it
 /// back, an adaptive routing gives it more subflows, each on an alternative path that has room.
-/// A message of one packet does not become a flow. It waits for the earlier such messages on its
-/// path, and behind the queues of the flows there.
+///
+/// A message of one packet usually does not become a flow. It waits for the earlier such messages
+/// on its path, and behind the queues of the flows there. But where such messages and the flows
+/// together would overload a link, they become flows too, and so get a fair share of it.
 class Fabric {
  public:
   /// The caller chooses each flow's number. The numbers index an array, so they should be small.
@@ -37,10 +40,14 @@ class Fabric {
   Fabric(const Shard& whole, const Params& params, const TimeBase& time_base);
 
   const Links& links() const { return links_; }
-  /// Returns how long the packet takes, until its last flit has arrived. All of that but its
-  /// latency is added to `transit`. Returns nothing if an outage loses it.
-  std::optional<double> sendPacket(const Ends& ends, double bytes, Time now,
-                                   endpoint::Transit& transit);
+  struct PacketFate {
+    enum : uint8_t { Arrives, IsLost, MustFlow } kind;
+    double ticks = 0;  ///< Its last flit arrives after this long.
+  };
+  /// If the packet arrives, all of its time but its latency is added to `transit`. If it must
+  /// become a flow, the caller starts that. An urgent packet never must.
+  PacketFate sendPacket(const Ends& ends, double bytes, bool is_urgent, Time now,
+                        endpoint::Transit& transit);
 
   /// The flow's first message has `bytes`. With those that will extend it, it has at least
   /// `expected`.
@@ -63,6 +70,12 @@ class Fabric {
   /// A message of the flow is through now, but for its packets that stand before a slow link.
   /// Returns how long those still take, which is also added to `transit`.
   double waitAtSlowLinks(Number number, double bytes, Time now, endpoint::Transit& transit);
+  /// Each message of a flow arrives later by the transmission of this, since single packets had
+  /// queued on its path before it started.
+  endpoint::Transit behindPackets(Number number) const {
+    const Wait& wait = flows_[number].behind_packets;
+    return {static_cast<Time>(wait.ticks), 0, 0, {}, endpoint::kNoJob, links_.kindOf(wait.link)};
+  }
   double rate(Number number) const { return flows_[number].rate; }
   /// Returns what the flow's time since its start was due to.
   endpoint::Transit causes(Number number, Time now) const;
@@ -103,6 +116,10 @@ class Fabric {
               bottleneck};
     }
   };
+  struct Wait {
+    double ticks;
+    uint32_t link;  ///< The longest part of the wait is for this link.
+  };
   struct Flow {
     Ends ends{};
     std::vector<Part> parts;
@@ -113,6 +130,7 @@ class Fabric {
     double rate = 0;
     double lost = 0;  ///< It has lost this many ticks that are not yet blamed on its `rivals`.
     std::vector<Blame::Rival> rivals;
+    Wait behind_packets{};
     Hindrance hindrance;
     endpoint::Transit causes;  ///< It covers the flow's time until `updated`.
     Vote<LinkKind> bottleneck;
@@ -123,28 +141,24 @@ class Fabric {
     bool is_in_incast = false;  ///< It shares the full link to its destination.
 
     void serialize(Archive& archive) {
-      archive(ends, parts, updated, bytes, expected, moved, rate, lost, rivals, hindrance, causes,
-              bottleneck, retry_level, has_changed, is_on_detour, is_in_incast);
+      archive(ends, parts, updated, bytes, expected, moved, rate, lost, rivals, behind_packets,
+              hindrance, causes, bottleneck, retry_level, has_changed, is_on_detour, is_in_incast);
     }
   };
   /// The single packets that were sent over a link, in any class, keep it busy for `ticks` after
   /// `since`.
   struct Backlog {
     double ticks = 0;
+    double excess = 0;  ///< They need this long of what the link's flows leave of it.
     Time since = 0;
     Blame::Call last{};  ///< This call sent the last of them.
 
     double at(Time now) const { return std::max(ticks - static_cast<double>(now - since), 0.0); }
   };
-  struct Wait {
-    double ticks;
-    uint32_t link;  ///< The packet waits longest for this link.
-  };
 
   bool joinsRouters(const Ends& ends) const {
     return topology_.routerOf(ends.source) != topology_.routerOf(ends.destination);
   }
-  Wait waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const;
   void addUsualPart(Number number);
   void addPart(Number number, double weight);
   void removeParts(Flow& flow);
@@ -161,6 +175,16 @@ class Fabric {
   void findRivals(uint32_t link, std::vector<Blame::Rival>& rivals);
   void noteJob(uint32_t job);
 
+  // fabric_packets.cc carries the messages of one packet.
+  Wait waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const;
+  double bufferTicks(uint32_t link) const {
+    return links_.buffer(link) / rates_.link(link).capacity;
+  }
+  double excessOn(uint32_t link, Time now) const;
+  bool crowdsFlows(const std::vector<Use>& uses, Time now) const;
+  void addToBacklogs(const std::vector<Use>& uses, double bytes, Blame::Call call, Time now);
+  Wait longBacklogOn(const std::vector<Use>& uses, Time now) const;
+
   // fabric_outages.cc leads flows round the links that are down.
   bool crossesDeadLink(const std::vector<Use>& uses) const;
   bool crossesAvoidedLink(const std::vector<Use>& uses);
@@ -172,9 +196,12 @@ class Fabric {
   Hindrance hindranceOf(const Ends& ends, const Wait& wait, double service) const;
   double rateOnOtherLinks(const Flow& flow, size_t uses) const;
 
+  /// A packet or a subflow takes the better of this many alternative paths.
+  static constexpr int kDraws = 2;
+
   const Topology& topology_;
   TimeBase time_base_;
-  bool controls_congestion_;
+  std::string congestion_control_;
   Links links_;
   std::unique_ptr<Routing> routing_;
   MaxMin rates_;
@@ -182,6 +209,7 @@ class Fabric {
   std::vector<Random> randoms_;  ///< Each source has its own, so jobs draw independently.
   std::vector<Flow> flows_;
   std::vector<Backlog> backlogs_;
+  double long_backlogs_end_ = 0;  ///< From this time on, no backlog is longer than a buffer.
   Time last_solve_ = 0;
   uint64_t changes_ = 0;     ///< This many flows have started or stopped since `last_solve_`.
   bool was_costly_ = false;  ///< That solve had much to do for each change.

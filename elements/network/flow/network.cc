@@ -249,9 +249,11 @@ void Network::start(Handle transfer) {
   Nic& nic = nics_[own.source];
   const Time wait = std::max(nic.next_message, now_) - now_;
   nic.next_message = context_.timeBase().later(now_ + wait, message_ticks_);
-  if (whole_.hardware.packetsFor(own.bytes) > 1) return joinTrain(transfer, bytes, sendable);
-  nic.link_free = std::max(nic.link_free, sendable);
-  sendPacket(transfer, bytes, sendable, wait);
+  if (whole_.hardware.packetsFor(own.bytes) == 1 && sendPacket(transfer, bytes, sendable, wait)) {
+    nic.link_free = std::max(nic.link_free, sendable);
+  } else {
+    joinTrain(transfer, bytes, sendable);
+  }
 }
 
 /// Returns the causes of a message's wait in its NIC, until now.
@@ -260,16 +262,24 @@ endpoint::Transit Network::waitOf(const Transfer& transfer) {
       .busy_period.scaledTo(now_ - transfer.created);
 }
 
-/// The packet leaves and arrives `wait` later than it would if it started now.
-void Network::sendPacket(Handle handle, double bytes, Time sendable, Time wait) {
+/// The packet leaves and arrives `wait` later than it would if it started now. Returns false if it
+/// must become a flow instead.
+bool Network::sendPacket(Handle handle, double bytes, Time sendable, Time wait) {
   Transfer& transfer = transfers_[handle];
-  endpoint::Transit transit = waitOf(transfer);
-  transit.transmission += wait;
-  tellSent(transfer, sendable + wait, transit.scaledTo(transit.transmission + (sendable - now_)));
-  const std::optional<double> ticks = fabric_.sendPacket(transfer.ends(), bytes, now_, transit);
-  if (ticks) return deliver(handle, static_cast<double>(wait) + *ticks, transit);
+  endpoint::Transit in_nic = waitOf(transfer);
+  in_nic.transmission += wait;
+  endpoint::Transit transit = in_nic;
+  const Fabric::PacketFate fate =
+      fabric_.sendPacket(transfer.ends(), bytes, transfer.bits.is_urgent != 0, now_, transit);
+  if (fate.kind == Fabric::PacketFate::MustFlow) return false;
+  tellSent(transfer, sendable + wait, in_nic.scaledTo(in_nic.transmission + (sendable - now_)));
   transfer.ticket = 0;
-  lose(handle);
+  if (fate.kind == Fabric::PacketFate::IsLost) {
+    lose(handle);
+  } else {
+    deliver(handle, static_cast<double>(wait) + fate.ticks, transit);
+  }
+  return true;
 }
 
 /// The message extends a train to its destination that is still in the buffers, or starts another.
@@ -292,6 +302,9 @@ void Network::joinTrain(Handle handle, double bytes, Time sendable) {
   ++queue.sending;
   if (is_new) {
     fabric_.start(number, ends, bytes, bytes + bytesBehind(queue, ends.destination), now_);
+    // The backlog that this flow meets also holds back the NIC's later messages.
+    Time& free = nics_[ends.source].link_free;
+    free = std::max(free, now_ + fabric_.behindPackets(number).transmission);
   } else {
     fabric_.extend(number, bytes, now_);
   }
@@ -350,8 +363,10 @@ void Network::progress(Handle handle) {
     const Started first = takeFirst(train);
     endpoint::Transit transit = transitOf(first, handle);
     const double bytes = fabric_.links().wireBytes(transfers_[first.transfer].bytes);
-    const double latency =
-        fabric_.latency(handle) + fabric_.waitAtSlowLinks(handle, bytes, now_, transit);
+    const endpoint::Transit behind = fabric_.behindPackets(handle);
+    transit.add(behind);
+    const double latency = fabric_.latency(handle) + static_cast<double>(behind.transmission) +
+                           fabric_.waitAtSlowLinks(handle, bytes, now_, transit);
     deliver(first.transfer, latency, transit);
   }
   startMessages(train.ends.source);

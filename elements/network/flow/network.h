@@ -119,7 +119,7 @@ class Network final : public Model {
   };
   struct Nic {
     Time next_message = 0;  ///< Its message rate allows it to start another message then.
-    Time link_free = 0;     ///< Its link has sent its single packets by then.
+    Time link_free = 0;     ///< Single packets hold its link up until then.
     Time alarm = kNoTime;
   };
   struct Command {
@@ -161,7 +161,7 @@ class Network final : public Model {
   void cancel(NodeId node, uint32_t job);
   void startMessages(NodeId node);
   void start(Handle transfer);
-  void sendPacket(Handle handle, double bytes, Time sendable, Time wait);
+  bool sendPacket(Handle handle, double bytes, Time sendable, Time wait);
   void joinTrain(Handle handle, double bytes, Time sendable);
   endpoint::Transit waitOf(const Transfer& transfer);
   double roomFor(const Train& train);
