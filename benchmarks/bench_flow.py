@@ -28,7 +28,7 @@ def show(work: str, engine: Engine, config: str, **options: object) -> None:
 
 
 def checkpoints(engine: Engine) -> None:
-    """The halo job has an eighth of the writers' nodes, and lasts as long as the largest write."""
+    """The halo job has an eighth of the writers' nodes, and runs for 80 s."""
     for nodes, each in ((4096, 24.414e9), (4096, 244.14e9), (410, 24.414e9)):
         halo = {"ranks": nodes // 8, "iterations": 80, "face_size": "4MiB", "compute": "1s"}
         writer = {"writers": 1, "writer_ranks": nodes, "checkpoints": 1, "io_nodes": nodes // 16}

@@ -10,10 +10,10 @@ from pathlib import Path
 from measure import Cost, measure, measure_config
 
 from orrery.launch import Engine
-from orrery.textfiles import markdown_row, markdown_table
+from orrery.textfiles import counted, markdown_row, markdown_table
 from orrery.workload.skeletons import grid
 
-#: It has 32 leaves of 32 nodes under 32 spines, with D-mod-k routing.
+#: SimGrid's fat tree has 32 leaves of 32 nodes under 32 spines, with D-mod-k routing.
 PLATFORM = """<?xml version='1.0'?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
 <platform version="4.1">
@@ -28,7 +28,7 @@ SAME_TREE = {
     "host_bandwidth": "10GB/s",
     "local_bandwidth": "10GB/s",
 }
-#: It is a skeleton, its ranks, its bytes and its iterations.
+#: A program is a skeleton's name, its ranks, its bytes and its iterations.
 Program = tuple[str, int, int, int]
 
 
@@ -74,9 +74,7 @@ def beside_simgrid(engine: Engine, network_model: str, programs: Sequence[Progra
                 **algorithm,
                 **SAME_TREE,
             )
-            label = f"{program} of {size // 1024:,} KiB, {ranks:,} ranks, {steps} step" + "s" * (
-                steps > 1
-            )
+            label = f"{program} of {size // 1024:,} KiB, {ranks:,} ranks, {counted(steps, 'step')}"
             speed = f"{theirs.cpu_s / ours.cpu_s:.1f} x"
             cells = (round(theirs.cpu_s, 1), round(ours.cpu_s, 2), speed)
             print(

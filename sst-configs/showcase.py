@@ -13,7 +13,7 @@ from orrery.workload.skeletons import checkpointing, exchange_faces
 
 
 def stencil(world: Communicator, side: int) -> None:
-    """Each node sweeps 4 GB twenty times, and then swaps faces that are as many cells deep."""
+    """In each step a node sweeps its cube 20 times, and then swaps faces that are 20 cells deep."""
     with world.repeat(60):
         world.kernel("stencil", passes=20, footprint=f"{16 * side**3}B")
         exchange_faces(world, 20 * 8 * side**2)

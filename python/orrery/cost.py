@@ -13,25 +13,30 @@ from orrery.errors import InputError
 USUAL_LIMIT = "1h"
 #: `orrery fidelity` sets this. A config then prints its cost as JSON, and ends without running.
 ASK_VARIABLE = "ORRERY_ASK_COST"
-#: A shorter run is not announced.
+#: A run of at least this many seconds is announced.
 LONG_RUN_S = 10
+#: A run of fewer bytes starts without asking how much memory is free.
 _SMALL_MEMORY = 500e6
 
 # These are the seconds that one core of an AMD EPYC takes for each thing.
 CALL_S = 0.3e-6
+#: A call takes this long in a job whose ranks do not fit the cache.
 UNCACHED_CALL_S = 5e-6
 MESSAGE_S = 2e-6
-PACKET_S = 4e-6
+#: A packet took from 0.4 µs in a fat tree to 1.9 µs in a Dragonfly with the monitor.
+PACKET_S = 1.2e-6
 SYNTHETIC_PACKET_S = 0.4e-6
-#: A flow keeps to one path, or spreads over many.
+#: A flow takes the first if it keeps to one path, and the second if it spreads over many.
 NARROW_FLOW_S, WIDE_FLOW_S = 3e-6, 60e-6
 
 
 @dataclass(frozen=True)
 class Cost:
+    """The wall time of a run or of a part of it, and its memory in bytes."""
+
     seconds: float = 0
     memory: float = 0
-    #: A job with a time limit may take much less than this, so it is never refused.
+    #: Jobs with a time limit add up to this time. They may take much less, so it refuses no run.
     doubtful_seconds: float = 0
     #: The run would take this much less as flows.
     flows_would_save: float = 0
@@ -42,6 +47,7 @@ class Cost:
 
 
 def duration(seconds: float) -> str:
+    """An estimate of a wall time, to two digits and at least "1 s"."""
     for unit, size, most in (
         ("s", 1, 100),
         ("min", 60, 100),
@@ -55,9 +61,9 @@ def duration(seconds: float) -> str:
 
 def check(cost: Cost, limit: str, announces: bool) -> None:
     """Refuse a run that is past the limit or the memory. A long one is announced on stderr."""
-    most = units.quantity(limit, "s")
+    most = units.quantity(limit, "s") or units.seconds_of(limit)
     if not most or most < 0:
-        raise InputError(f"max_wall_time is '{limit}', but must be a time above 0, such as 12h")
+        raise InputError(f"--max-wall-time is '{limit}', but must be a time above 0, such as 12h")
     if ASK_VARIABLE in os.environ:
         print(json.dumps(asdict(cost)), flush=True)
         forgotten_run.note_run()
@@ -75,7 +81,7 @@ def check(cost: Cost, limit: str, announces: bool) -> None:
         native.call_for_bytes("require_memory", {"bytes": cost.memory, "what": "this run"})
     if announces and seconds >= LONG_RUN_S:
         size = (
-            f"{cost.memory / 1e9:.1f} GB" if cost.memory >= 1e9 else f"{cost.memory / 1e6:.0f} MB"
+            f"{cost.memory / 1e9:,.1f} GB" if cost.memory >= 1e9 else f"{cost.memory / 1e6:.0f} MB"
         )
         hint = f" With --network-model flow it would take about {duration(as_flows)}." * helps
         amount = "up to" if cost.doubtful_seconds > cost.seconds else "about"

@@ -4,11 +4,13 @@
 import sys
 import time
 
+from orrery.cost import duration
+
 _ERASE_LINE = "\r\033[K"
 
 
 class Progress:
-    """Silent unless standard error is a terminal."""
+    """It counts up to ``total`` of ``what``, and is silent unless standard error is a terminal."""
 
     def __init__(self, what: str, total: int) -> None:
         self._what = what
@@ -25,14 +27,13 @@ class Progress:
         self._show("")
 
     def advance(self, took_time: bool = True) -> None:
+        """Count one more. One that was skipped took no time, so it says nothing of the rest."""
         self._done += 1
         self._worked += took_time
         text = f"{self._done} of {self._total} {self._what}"
         if self._worked:
             left = (time.monotonic() - self._started) / self._worked * (self._total - self._done)
-            text += (
-                f", about {left:.0f} s left" if left < 100 else f", about {left / 60:.0f} min left"
-            )
+            text += f", about {duration(left)} left"
         self._show(text)
 
     def _show(self, text: str) -> None:

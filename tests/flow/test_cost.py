@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The estimate of a run's cost, its limit, its progress, and `orrery fidelity`."""
 
+import json
 import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,8 @@ from orrery.machine import Machine, MpiJob, census
 from orrery.workload.skeletons import BY_NAME
 from support import ORRERY, orrery, refusal, simulate
 
-HUGE = ["interference", "--checkpoint-size=100GB", "--checkpoints=1"]
+#: As packets it is estimated at over two days, far from the limit of an hour.
+HUGE = ["interference", "--checkpoint-size=10TB", "--checkpoints=1"]
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -62,6 +65,19 @@ def test_a_job_with_a_time_limit_is_never_refused():
     assert system.run_aside().metrics["job0_killed"] == 1
 
 
+def test_many_io_jobs_are_estimated_to_cost_more_under_an_online_policy():
+    """These took 0.43 s under none, and 3.9 s under min-dilation."""
+    jobs = [f"{77 + n // 8 * 0.256},235.8,64" for n in range(240) if n % 8 < 6]
+    jobs += [f"{15360 + n * 25.6},423.4,128" for n in range(60)]
+    Path("jobs.csv").write_text("\n".join(["compute,volume,processors", *jobs]))
+    platform = ["--apps=jobs.csv", "--processors=19200", "--bandwidth=90GB/s", "--compare=off"]
+    asking = {**os.environ, cost.ASK_VARIABLE: "1"}
+    for policy, measured in (("none", 0.43), ("min-dilation", 3.9)):
+        words = ["periodic_io", *platform, f"--policy={policy}", "--engine=builtin"]
+        said = json.loads(orrery("run", *words, env=asking).stdout)
+        assert measured / 2 < said["seconds"] < measured * 2
+
+
 def test_a_job_of_one_rank_has_an_estimate():
     assert simulate("skeleton", ranks=1).metrics["runtime_s"] == pytest.approx(400e-6, rel=1e-3)
 
@@ -71,15 +87,15 @@ def test_terabytes_of_packets_are_refused_and_run_as_flows():
     assert "--network-model flow" in message
     assert "--max-wall-time" in message
     run = orrery("run", *HUGE, "--network-model=flow", "--no-report")
-    assert "wrote 3,200 GB" in run.stdout
+    assert "wrote 320,000 GB" in run.stdout
     assert "will take" not in run.stderr
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        "skeleton --iterations 1000000000 --network-model flow",
-        "dragonfly --cycles 100000000",
+        "skeleton --iterations 1000000000 --network-model flow --max-wall-time 1:30:00",
+        "dragonfly --cycles 1000000000",
         "skeleton --max-wall-time 1ms --size 8B",
     ],
 )
@@ -106,7 +122,7 @@ def test_too_little_memory_is_refused():
 @pytest.mark.parametrize("model", ["packet", "flow"])
 def test_a_long_run_is_announced_and_shows_its_progress(model):
     reader, terminal = pty.openpty()
-    command = [ORRERY, "run", "skeleton", "--iterations=20000", f"--network-model={model}"]
+    command = [ORRERY, "run", "skeleton", "--iterations=30000", f"--network-model={model}"]
     with subprocess.Popen([*command, "--engine=builtin"], stderr=terminal) as child:
         os.close(terminal)
         shown = ""
@@ -132,7 +148,14 @@ def test_fidelity_cuts_a_case_down_and_compares():
     lines = orrery("fidelity", *HUGE, "--budget=2s").stdout.splitlines()
     assert "divided by" in lines[0]
     (writer,) = (line for line in lines if "Run time of writer1" in line)
+    assert re.search(r"\d [mµ]?s +[\d.]+ [mµ]?s ", writer)
     assert abs(float(writer.split()[-1].rstrip("%"))) < 5
+
+
+def test_fidelity_compares_each_size_of_a_benchmark():
+    said = orrery("fidelity", "mpi_benchmark", "--size=8B,1MB").stdout
+    assert "One call with 8 B" in said
+    assert "One call with 1,000,000 B" in said
 
 
 def test_fidelity_names_the_jobs_that_were_killed():

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Run a config under both network models, and print how far they differ.
 
-The programs' sizes and compute times are first scaled down until the packets take about --budget.
-Other options go to the config.
+If the packet run would take longer than --budget, both runs get smaller messages and shorter
+compute times. Any other options go to the config.
 """
 
 import json
@@ -20,10 +20,11 @@ from orrery.launch import Engine, find_config
 from orrery.processes import output_of
 from orrery.runs import Run, records
 
-#: Sizes stop shrinking at 64 KiB, so a case that is still too long after this many cuts stays so.
+#: A case is scaled down at most this often. Sizes stop shrinking at 64 KiB, so more would not help.
 _MOST_CUTS = 6
 _MODELS = ("packet", "flow")
-#: A config's refusal may be of an option that this command added. Each has a sign and a cause.
+#: A config may refuse an option that this command added. If its message has one of these keys, the
+#: user gets the value instead.
 _CAUSES = {
     "unrecognized arguments: --network-model": "it has no choice of network model",
     "network_model is set twice": "this command sets the network's model itself, so leave it out",
@@ -38,16 +39,20 @@ def main(arguments: Sequence[str]) -> None:
         usage="%(prog)s CONFIG [--budget TIME] [config options]",
         description=__doc__,
     )
-    parser.add_argument("config", metavar="CONFIG", help="A script, or a reference configuration.")
+    parser.add_argument(
+        "config",
+        metavar="CONFIG",
+        help="The config to run: a script's path, or a name from orrery run --list.",
+    )
     parser.add_argument(
         "--budget",
         default="30s",
         metavar="TIME",
-        help="The packet model should take about this long. Default: 30s.",
+        help="The workload is cut down until the packet run takes about this long. Default: 30s.",
     )
     options, rest = parser.parse_known(arguments)
     rest = [word for word in rest if word != "--"]
-    budget = units.quantity(options.budget, "s")
+    budget = units.quantity(options.budget, "s") or units.seconds_of(options.budget)
     if not budget or budget < 0:
         parser.error(f"--budget is '{options.budget}', but must be a time above 0, such as 2min")
     for own in ("--network-model", "--out", "--engine"):
@@ -69,12 +74,12 @@ def _compare(config: Path, given: Sequence[str], budget: float, folder: Path) ->
     factor = _factor(config, given, budget, folder)
     if factor > 1:
         print(
-            f"Compute times and sizes above 64 KiB are divided by {factor:,}. Small messages thus "
-            "count for more than in the whole run.",
+            f"To fit the budget, compute times are divided by {factor:,}, and so are sizes, down "
+            "to 64 KiB. Small messages thus count for more than in the whole run.",
             flush=True,
         )
     runs, seconds = {}, {}
-    for model in reversed(_MODELS):  # Flows refuse more options, and are soon done.
+    for model in reversed(_MODELS):  # Flows go first, since they refuse more options.
         start = time.monotonic()
         runs[model] = Engine().run_quietly(config, _arguments(given, model, factor), folder / model)
         seconds[model] = time.monotonic() - start
@@ -93,6 +98,7 @@ def _arguments(given: Sequence[str], model: str, factor: int) -> list[str]:
 
 
 def _factor(config: Path, given: Sequence[str], budget: float, folder: Path) -> int:
+    """The ``mpi.scale_down`` with which the packet run is estimated to fit the budget."""
     engine, factor, seconds = Engine(), 1, math.inf
     for _ in range(_MOST_CUTS):
         words = _arguments(given, "packet", factor)
@@ -113,13 +119,14 @@ def _factor(config: Path, given: Sequence[str], budget: float, folder: Path) -> 
 
 
 def _figures(run: Run) -> dict[str, float]:
+    """The times of each job that ended, of each size of a benchmark, and of the busiest links."""
     figures = {
-        f"Run time of {job['name']}, s": job["runtime_s"]
-        for job in job_rows(run)
-        if not job["killed"]
+        f"Run time of {job['name']}": job["runtime_s"] for job in job_rows(run) if not job["killed"]
     }
+    for size in records(run.tables.get("mpi_benchmark", {})):
+        figures[f"One call with {size['bytes']:,} B"] = size["time_s"]
     for link in records(run.tables.get("links", {})):
-        name = f"Busiest {link['class']} link, s"
+        name = f"Time in use of the busiest {link['class']} link"
         figures[name] = max(figures.get(name, 0), link["busy_ns"] / 1e9)
     return figures
 
@@ -130,7 +137,6 @@ def _table(packet: dict[str, float], flow: dict[str, float]) -> str:
     for name, value in packet.items():
         if value > 0 and name in flow:
             change = flow[name] / value - 1
-            lines.append(
-                f"  {name:<{width}}  {value:>10.4g}  {flow[name]:>10.4g}  {change:>+10.1%}"
-            )
+            times = "  ".join(f"{units.readable_time(one):>10}" for one in (value, flow[name]))
+            lines.append(f"  {name:<{width}}  {times}  {change:>+10.1%}")
     return "\n".join(lines)

@@ -13,7 +13,7 @@ HALVED = mpi.HALVED
 
 _RANKS = 128
 _TOLERANCE = 0.15
-#: Without a shape, each is the network that a config makes for its jobs, with Cori's links.
+#: A network without a shape is the one that a config makes for its jobs, with Cori's links.
 _NETWORKS = {
     "Dragonfly": {},
     "fat tree": {"topology": "fat-tree"},
@@ -23,7 +23,7 @@ _NETWORKS = {
     "Slingshot": {"machine": "lumi", "shape": "slingshot:5:8:8"},
     "Dragonfly+": {"machine": "leonardo", "shape": "16,8,5:8,4"},
 }
-#: The weight of UGAL's detours was chosen on halos and collectives in such networks.
+#: The weight of UGAL's detours was chosen on halos and collectives in these networks.
 _CALIBRATED = ("Dragonfly", "Cascade", "Slingshot")
 _SIZES_KIB = {
     "halo": (64, 1024),

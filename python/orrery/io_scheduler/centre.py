@@ -150,8 +150,8 @@ class Centre:
                 may_pace and not effort.affords_patterns
             )
             choice = choose(self._copies, work, may_pace and effort.affords_patterns, online)
-        plans = sum(self.kinds[one] == "periodic" for one in (choice.policy, *self._rivals))
-        seconds = effort.copy_s * (1 + len(self._rivals)) + effort.patterns_s * plans
+        policies = (choice.policy, *self._rivals)
+        seconds = sum(effort.seconds_under(self.kinds[policy]) for policy in policies)
         self._system.foresee(lambda: Cost(seconds))
         return choice
 

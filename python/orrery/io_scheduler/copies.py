@@ -150,7 +150,10 @@ class Copies:
     def effort(self, work: JobSet) -> Effort:
         cycles = self._cycles(work.jobs)
         if self.seeks_steady_state(work):
-            length_s = float(self._length(work)["least"].removesuffix("s"))
+            length = self._length(work)
+            least, most = (float(length[end].removesuffix("s")) for end in ("least", "most"))
+            # The cap on the cost makes the first try of a large set too short, so it doubles once.
+            length_s = max(least, min(2 * least, most / 2))
         else:
             pairs = zip(work.jobs, cycles, strict=True)
             length_s = work.duration or max(
