@@ -285,6 +285,24 @@ def test_an_incast_is_a_warning_only_where_it_would_spread():
     assert not run([senders]).warnings
 
 
+@pytest.mark.parametrize(("senders", "warns"), [(2, False), (4, True)])
+def test_a_job_alone_is_warned_only_of_an_incast_from_many_sources(senders, warns):
+    """Its last two ranks are busy with each other for as long as all the senders together."""
+
+    def main(world):
+        if world.rank == 0:
+            world.waitall([world.irecv(source) for source in range(1, senders + 1)])
+        elif world.rank <= senders:
+            world.send(0, "10MB")
+        else:
+            world.sendrecv(2 * senders + 3 - world.rank, f"{5 * senders**2}MB")
+
+    job = MpiJob(workload.skeleton(main, senders + 3), placement=range(senders + 3))
+    done = run([job], network=DUMBBELL | {"shape": "8,2:1"})
+    assert done.metrics["flow_incast_share"] == pytest.approx(0.5, abs=0.05)
+    assert bool(done.warnings) == warns
+
+
 @pytest.mark.parametrize(
     ("config", "period", "options"),
     [

@@ -2,6 +2,7 @@
 #include "network/flow/fabric.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "network/endpoints.h"
@@ -24,6 +25,9 @@ constexpr uint64_t kCostlySolve = 64;
 constexpr double kSolvesPerFlow = 8;
 /// A run warns of an incast if its flows spend more than this share of their time in one.
 constexpr double kNotableIncast = 0.25;
+/// A job that runs alone is warned only of incasts from at least this many sources. A node of a
+/// collective's tree has up to three.
+constexpr size_t kManySources = 4;
 
 }  // namespace
 
@@ -199,6 +203,7 @@ void Fabric::advance(Flow& flow, Time now) {
   flow.bottleneck.add(flow.hindrance.bottleneck, static_cast<Time>(ticks));
   totals_.flow_ticks += ticks;
   totals_.incast_ticks += flow.is_in_incast ? ticks : 0;
+  totals_.wide_incast_ticks += flow.is_in_wide_incast ? ticks : 0;
   flow.lost += ticks * std::max(1 - (flow.rate / alone), 0.0);
 }
 
@@ -299,10 +304,25 @@ const std::vector<Fabric::Number>& Fabric::solve(Time now) {
     const MaxMin::Subflow& usual = rates_.subflow(flow.parts.front().subflow);
     flow.is_in_incast = usual.limit.link == links_.ejection(flow.ends.destination) &&
                         rates_.level(usual.limit.link, usual.traffic_class) < INFINITY;
+    flow.is_in_wide_incast = flow.is_in_incast && hasManySources(usual.limit.link);
     if (has_several_jobs_) renewRivals(flow, usual);
     flow.hindrance = hindranceOf(flow);
   }
   return changed_;
+}
+
+bool Fabric::hasManySources(uint32_t link) const {
+  const std::vector<MaxMin::Member>& members = rates_.link(link).members;
+  if (members.size() < kManySources) return false;
+  std::array<NodeId, kManySources> sources{};
+  size_t found = 0;
+  for (const MaxMin::Member& member : members) {
+    const NodeId source = flows_[rates_.subflow(member.subflow).owner].ends.source;
+    if (std::count(sources.begin(), sources.begin() + found, source) > 0) continue;
+    sources[found++] = source;
+    if (found == kManySources) return true;
+  }
+  return false;
 }
 
 void Fabric::renewRivals(Flow& flow, const MaxMin::Subflow& usual) {
@@ -332,9 +352,12 @@ void Fabric::report(Results& results) const {
   results.sum("flow_link_updates", rates_.updates());
   results.ratio("flow_incast_share", totals_.incast_ticks, totals_.flow_ticks);
   // An incast harms only other traffic, so a job that is nothing but an incast gets no warning.
-  const double share = totals_.incast_ticks / std::max(totals_.flow_ticks, 1.0);
-  if (congestion_control_ == "none" && share > kNotableIncast &&
-      (has_several_jobs_ || share < 1 - kNotableIncast)) {
+  const double all = std::max(totals_.flow_ticks, 1.0);
+  const double share = totals_.incast_ticks / all;
+  const bool may_harm = has_several_jobs_ ? share > kNotableIncast
+                                          : totals_.wide_incast_ticks / all > kNotableIncast &&
+                                                share < 1 - kNotableIncast;
+  if (congestion_control_ == "none" && may_harm) {
     results.warn(
         concat("The times may be too short, above all those of jobs beside an incast. For ",
                std::round(100 * share),

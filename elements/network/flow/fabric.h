@@ -137,12 +137,14 @@ class Fabric {
     /// It looks for alternatives once the level of its usual paths is below this.
     double retry_level = INFINITY;
     bool has_changed = false;
-    bool is_on_detour = false;  ///< It has left its routing's paths for an outage.
-    bool is_in_incast = false;  ///< It shares the full link to its destination.
+    bool is_on_detour = false;       ///< It has left its routing's paths for an outage.
+    bool is_in_incast = false;       ///< It shares the full link to its destination.
+    bool is_in_wide_incast = false;  ///< That link has flows from many sources.
 
     void serialize(Archive& archive) {
       archive(ends, parts, updated, bytes, expected, moved, rate, lost, rivals, behind_packets,
-              hindrance, causes, bottleneck, retry_level, has_changed, is_on_detour, is_in_incast);
+              hindrance, causes, bottleneck, retry_level, has_changed, is_on_detour, is_in_incast,
+              is_in_wide_incast);
     }
   };
   /// The single packets that were sent over a link, in any class, keep it busy for `ticks` after
@@ -173,6 +175,7 @@ class Fabric {
   /// The flow's old rivals are first charged with what it has lost so far.
   void renewRivals(Flow& flow, const MaxMin::Subflow& usual);
   void findRivals(uint32_t link, std::vector<Blame::Rival>& rivals);
+  bool hasManySources(uint32_t link) const;
   void noteJob(uint32_t job);
 
   // fabric_packets.cc carries the messages of one packet.
@@ -224,6 +227,7 @@ class Fabric {
     double detoured_bytes = 0;
     double flow_ticks = 0;
     double incast_ticks = 0;
+    double wide_incast_ticks = 0;
     bool avoided_slow_link = false;
   } totals_;
 
