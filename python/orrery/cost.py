@@ -15,6 +15,8 @@ USUAL_LIMIT = "1h"
 ASK_VARIABLE = "ORRERY_ASK_COST"
 #: A run of at least this many seconds is announced.
 LONG_RUN_S = 10
+#: The engine and Python take this much for any run.
+_BASE_BYTES = 50e6
 #: A run of fewer bytes starts without asking how much memory is free.
 _SMALL_MEMORY = 500e6
 
@@ -77,12 +79,11 @@ def check(cost: Cost, limit: str, announces: bool) -> None:
             f"this run would take about {duration(cost.seconds)}, but the limit is {limit}; {cure}"
             "give it less work, or raise --max-wall-time"
         )
-    if cost.memory > _SMALL_MEMORY:
-        native.call_for_bytes("require_memory", {"bytes": cost.memory, "what": "this run"})
+    memory = cost.memory + _BASE_BYTES
+    if memory > _SMALL_MEMORY:
+        native.call_for_bytes("require_memory", {"bytes": memory, "what": "this run"})
     if announces and seconds >= LONG_RUN_S:
-        size = (
-            f"{cost.memory / 1e9:,.1f} GB" if cost.memory >= 1e9 else f"{cost.memory / 1e6:.0f} MB"
-        )
+        size = f"{memory / 1e9:,.1f} GB" if memory >= 1e9 else f"{memory / 1e6:.0f} MB"
         hint = f" With --network-model flow it would take about {duration(as_flows)}." * helps
         amount = "up to" if cost.doubtful_seconds > cost.seconds else "about"
         print(

@@ -16,8 +16,6 @@ from orrery.program.trace import RANK_BYTES
 #: Rank 0 stands for itself, since it is often a root. This many stand for the others.
 _SAMPLED = 64
 _ONE_PATH = ("d-mod-k", "ecmp", "dimension-order", "dimension-order-split")
-#: The engine and Python take this much for any run.
-_BASE_BYTES = 50e6
 #: A send that is under way takes this much, together with its receive.
 _SEND_BYTES = 700
 #: With more ranks than this, their state no longer fits the cache.
@@ -105,7 +103,7 @@ def cost_of(jobs: Sequence[Submission], mpi: Mapping[str, object], network: Netw
     """Also tells the network what to expect, so that a run of some length shows its progress."""
     flows = network.has_flows
     counted = _count(jobs, mpi, network, flows)
-    costs = [Cost(memory=_BASE_BYTES)]
+    costs = [Cost()]
     sends: defaultdict[str, float] = defaultdict(float)
     for job, counts in zip(jobs, counted, strict=True):
         share = _share_before_limit(job, counts, network)
