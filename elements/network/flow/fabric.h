@@ -2,7 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "contracts/transit.h"
@@ -18,10 +22,13 @@ namespace orrery::network::flow {
 ///
 /// A flow starts as one subflow over its routing's usual paths. If a link between routers holds it
 /// back, an adaptive routing gives it more subflows, each on an alternative path that has room.
-/// A message of one packet is no flow. It waits for the like packets that were sent before it.
+///
+/// A message of one packet usually does not become a flow. It waits for the earlier such messages
+/// on its path, and behind the queues of the flows there. But where such messages and the flows
+/// together would overload a link, they become flows too, and so get a fair share of it.
 class Fabric {
  public:
-  /// The caller chooses each flow's number. Small ones save memory.
+  /// The caller chooses each flow's number. The numbers index an array, so they should be small.
   using Number = uint32_t;
   struct Ends {
     NodeId source;
@@ -33,12 +40,17 @@ class Fabric {
   Fabric(const Shard& whole, const Params& params, const TimeBase& time_base);
 
   const Links& links() const { return links_; }
-  /// Returns how long the packet takes, until its last flit has arrived. All of that but its
-  /// latency is added to `transit`. Returns nothing if an outage loses it.
-  std::optional<double> sendPacket(const Ends& ends, double bytes, Time now,
-                                   endpoint::Transit& transit);
+  struct PacketFate {
+    enum : uint8_t { Arrives, IsLost, MustFlow } kind;
+    double ticks = 0;  ///< Its last flit arrives after this long.
+  };
+  /// If the packet arrives, all of its time but its latency is added to `transit`. If it must
+  /// become a flow, the caller starts that. An urgent packet never must.
+  PacketFate sendPacket(const Ends& ends, double bytes, bool is_urgent, Time now,
+                        endpoint::Transit& transit);
 
-  /// The flow is `expected` to have that many bytes, with the messages that will extend it.
+  /// The flow's first message has `bytes`. With those that will extend it, it has at least
+  /// `expected`.
   void start(Number number, const Ends& ends, double bytes, double expected, Time now);
   /// Adds another message to the end of a flow.
   void extend(Number number, double bytes, Time now);
@@ -48,31 +60,39 @@ class Fabric {
   const std::vector<Number>& solve(Time now);
   /// If `solve` has put some work off, it must be called again at this time.
   std::optional<Time> nextSolve() const { return next_solve_; }
-  /// A flow has moved this many bytes since it started.
+  /// Returns how many bytes a flow has moved since it started.
   double moved(Number number, Time now) const {
     const Flow& flow = flows_[number];
     return flow.moved + (flow.rate * static_cast<double>(now - flow.updated));
   }
-  /// A flit that leaves now is under way for this long.
+  /// Returns how long a message's last packet is under way, once the flow has sent it.
   double latency(Number number) const;
   /// A message of the flow is through now, but for its packets that stand before a slow link.
   /// Returns how long those still take, which is also added to `transit`.
-  double strand(Number number, double bytes, Time now, endpoint::Transit& transit);
+  double waitAtSlowLinks(Number number, double bytes, Time now, endpoint::Transit& transit);
+  /// Each message of a flow arrives later by the transmission of this, since single packets had
+  /// queued on its path before it started.
+  endpoint::Transit behindPackets(Number number) const {
+    const Wait& wait = flows_[number].behind_packets;
+    return {static_cast<Time>(wait.ticks), 0, 0, {}, endpoint::kNoJob, links_.kindOf(wait.link)};
+  }
   double rate(Number number) const { return flows_[number].rate; }
-  /// What the flow's time since its start was due to.
+  /// Returns what the flow's time since its start was due to.
   endpoint::Transit causes(Number number, Time now) const;
 
-  /// It is null in a run without outages.
+  /// Returns null in a run without outages.
   Health* health() { return health_ ? &*health_ : nullptr; }
-  /// Makes the changes of health up to now. `cut` must stop the flow that it is given.
+  /// Applies the outages and repairs up to now. It calls `cut` for each flow that has lost a link,
+  /// and `cut` must stop that flow.
   void followHealth(Time now, const std::function<void(Number)>& cut);
-  /// Whether a link of the flow is down. The caller must then stop it.
+  /// Returns whether a link of the flow is down. The caller must then stop it.
   bool isCut(Number number) const;
 
   void report(Results& results) const;
   void serialize(Archive& archive);
 
  private:
+  /// A subflow of a flow. The first one takes the routing's usual paths.
   struct Part {
     MaxMin::Handle subflow;
     Links::Length length;
@@ -96,6 +116,10 @@ class Fabric {
               bottleneck};
     }
   };
+  struct Wait {
+    double ticks;
+    uint32_t link;  ///< The longest part of the wait is for this link.
+  };
   struct Flow {
     Ends ends{};
     std::vector<Part> parts;
@@ -104,40 +128,39 @@ class Fabric {
     double expected = 0;  ///< It will have at least this many bytes.
     double moved = 0;     ///< This and the parts' `moved` are as of `updated`.
     double rate = 0;
-    double lost = 0;  ///< It has fallen this far behind its pace in an idle network.
+    double lost = 0;  ///< It has lost this many ticks that are not yet blamed on its `rivals`.
     std::vector<Blame::Rival> rivals;
+    Wait behind_packets{};
     Hindrance hindrance;
     endpoint::Transit causes;  ///< It covers the flow's time until `updated`.
     Vote<LinkKind> bottleneck;
     /// It looks for alternatives once the level of its usual paths is below this.
     double retry_level = INFINITY;
     bool has_changed = false;
-    bool is_on_detour = false;  ///< It has left its routing's paths for an outage.
-    bool is_in_incast = false;  ///< It shares the full link to its destination.
+    bool is_on_detour = false;       ///< It has left its routing's paths for an outage.
+    bool is_in_incast = false;       ///< It shares the full link to its destination.
+    bool is_in_wide_incast = false;  ///< That link has flows from many sources.
 
     void serialize(Archive& archive) {
-      archive(ends, parts, updated, bytes, expected, moved, rate, lost, rivals, hindrance, causes,
-              bottleneck, retry_level, has_changed, is_on_detour, is_in_incast);
+      archive(ends, parts, updated, bytes, expected, moved, rate, lost, rivals, behind_packets,
+              hindrance, causes, bottleneck, retry_level, has_changed, is_on_detour, is_in_incast,
+              is_in_wide_incast);
     }
   };
-  /// The single packets of all classes that were sent over a link need `ticks` of it, from `since`
-  /// on.
+  /// The single packets that were sent over a link, in any class, keep it busy for `ticks` after
+  /// `since`.
   struct Backlog {
     double ticks = 0;
+    double excess = 0;  ///< They need this long of what the link's flows leave of it.
     Time since = 0;
-    Blame::Call last{};
+    Blame::Call last{};  ///< This call sent the last of them.
 
     double at(Time now) const { return std::max(ticks - static_cast<double>(now - since), 0.0); }
-  };
-  struct Wait {
-    double ticks;
-    uint32_t link;  ///< The packet waits longest for this link.
   };
 
   bool joinsRouters(const Ends& ends) const {
     return topology_.routerOf(ends.source) != topology_.routerOf(ends.destination);
   }
-  Wait waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const;
   void addUsualPart(Number number);
   void addPart(Number number, double weight);
   void removeParts(Flow& flow);
@@ -152,7 +175,18 @@ class Fabric {
   /// The flow's old rivals are first charged with what it has lost so far.
   void renewRivals(Flow& flow, const MaxMin::Subflow& usual);
   void findRivals(uint32_t link, std::vector<Blame::Rival>& rivals);
+  bool hasManySources(uint32_t link) const;
   void noteJob(uint32_t job);
+
+  // fabric_packets.cc carries the messages of one packet.
+  Wait waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const;
+  double bufferTicks(uint32_t link) const {
+    return links_.buffer(link) / rates_.link(link).capacity;
+  }
+  double excessOn(uint32_t link, Time now) const;
+  bool crowdsFlows(const std::vector<Use>& uses, Time now) const;
+  void addToBacklogs(const std::vector<Use>& uses, double bytes, Blame::Call call, Time now);
+  Wait longBacklogOn(const std::vector<Use>& uses, Time now) const;
 
   // fabric_outages.cc leads flows round the links that are down.
   bool crossesDeadLink(const std::vector<Use>& uses) const;
@@ -165,19 +199,23 @@ class Fabric {
   Hindrance hindranceOf(const Ends& ends, const Wait& wait, double service) const;
   double rateOnOtherLinks(const Flow& flow, size_t uses) const;
 
+  /// A packet or a subflow takes the better of this many alternative paths.
+  static constexpr int kDraws = 2;
+
   const Topology& topology_;
   TimeBase time_base_;
-  bool controls_congestion_;
+  std::string congestion_control_;
   Links links_;
   std::unique_ptr<Routing> routing_;
   MaxMin rates_;
   std::optional<Health> health_;
-  std::vector<Random> randoms_;  ///< Each source has one, so that no job changes another's draws.
+  std::vector<Random> randoms_;  ///< Each source has its own, so jobs draw independently.
   std::vector<Flow> flows_;
   std::vector<Backlog> backlogs_;
+  double long_backlogs_end_ = 0;  ///< From this time on, no backlog is longer than a buffer.
   Time last_solve_ = 0;
-  uint64_t changes_ = 0;   ///< This many flows have started or stopped since then.
-  bool was_dear_ = false;  ///< That solve had much to do for each change.
+  uint64_t changes_ = 0;     ///< This many flows have started or stopped since `last_solve_`.
+  bool was_costly_ = false;  ///< That solve had much to do for each change.
   std::optional<Time> next_solve_;
   Blame blame_;
   std::optional<uint32_t> first_job_;
@@ -189,10 +227,11 @@ class Fabric {
     double detoured_bytes = 0;
     double flow_ticks = 0;
     double incast_ticks = 0;
+    double wide_incast_ticks = 0;
     bool avoided_slow_link = false;
   } totals_;
 
-  // These are of use only within a call.
+  // These are scratch space, and hold nothing between calls.
   Spread spread_;
   std::vector<Use> best_;
   std::vector<Number> changed_;
