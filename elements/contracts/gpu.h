@@ -208,6 +208,7 @@ struct Done final : MessageOf<Done> {
   Time end = 0;
   /// What a kernel would have taken, had it never waited for memory.
   Time arithmetic = 0;
+  Time slowed = 0;  ///< A kernel took this much longer than on a sound GPU.
   std::vector<Piece> kept;
   /// This is the latest `Command::ready` among the GPUs that it heard of.
   Time last_ready = 0;
@@ -216,7 +217,7 @@ struct Done final : MessageOf<Done> {
   CriticalPath path;
 
   void serialize(Archive& archive) override {
-    archive(mark, start, end, arithmetic, kept, last_ready, steps, path);
+    archive(mark, start, end, arithmetic, slowed, kept, last_ready, steps, path);
   }
 };
 

@@ -107,8 +107,9 @@ struct Kernel {
   std::optional<Timed> timed;
   /// The GPU stands idle for this long before the kernel, as a framework makes it.
   double idle_s = 0;
-  /// The cure of a finding turns this off.
+  // The cure of a finding turns one of these off.
   bool waits_for_memory = true;
+  bool feels_slowdowns = true;
   /// Outages may slow the GPU by the time at which the kernel starts. `jobs::Slowdowns` tells.
   struct Outages {
     ParamText params;
@@ -124,7 +125,7 @@ struct Kernel {
   bool hasShape() const { return gemm || convolution || attention || loop; }
   void serialize(Archive& archive) {
     archive(flop, memory_bytes, type, gemm, convolution, attention, loop, timed, idle_s,
-            waits_for_memory, outages);
+            waits_for_memory, feels_slowdowns, outages);
   }
 };
 

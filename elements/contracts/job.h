@@ -42,6 +42,8 @@ struct Job {
   /// Whether the I/O scheduler knows the job.
   bool isScheduled() const { return checkpoints || announces_writes; }
   bool usesStorage() const { return checkpoints || files; }
+  /// Only a run can tell whether a node or a GPU is slow.
+  bool mayBeImbalanced() const { return is_imbalanced || !slowdowns.empty() || !kernels.empty(); }
   bool isCured(critical::Cause cause) const { return cure == cause; }
   std::string siteOf(uint32_t context) const {
     return context < frames.size() ? frames[context].site : concat("context ", context);

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -20,7 +21,7 @@ namespace orrery {
 ///     void serialize(Archive& archive) { archive(a, b); }
 ///
 /// It takes trivially copyable types, types with such a function, and strings, vectors, deques,
-/// maps, pairs, optionals and unique pointers of them. The bytes travel between the ranks and
+/// maps, sets, pairs, optionals and unique pointers of them. The bytes travel between the ranks and
 /// checkpoints of one build; they are not a stored format.
 class Archive {
  public:
@@ -106,6 +107,13 @@ class Archive {
       visit(key);
       visit(items[key]);
     }
+  }
+
+  template <class Key>
+  void visit(std::set<Key>& items) {
+    std::vector<Key> keys(items.begin(), items.end());
+    visit(keys);
+    if (loading_) items = {keys.begin(), keys.end()};
   }
 
   size_t visitSize(size_t size) {

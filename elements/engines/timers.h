@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
-#include <map>
+#include <set>
 #include <tuple>
 
 #include "core/model.h"
@@ -17,7 +17,7 @@ class Timers {
   /// of their time and serial, so the last one tells which have come.
   bool cancel(Timer timer) {
     return std::tie(timer.time, timer.serial) > std::tie(last_.time, last_.serial) &&
-           cancelled_.emplace(timer.serial, true).second;
+           cancelled_.insert(timer.serial).second;
   }
 
   /// Notes that a wake-up is due, and returns whether the model is to have it.
@@ -31,7 +31,7 @@ class Timers {
  private:
   uint64_t added_ = 0;
   Timer last_;
-  std::map<uint64_t, bool> cancelled_;  ///< Only the keys matter.
+  std::set<uint64_t> cancelled_;
 };
 
 }  // namespace orrery

@@ -93,6 +93,7 @@ void Gpu::endKernel(const std::optional<Multiprocessors::Ended>& ended) {
   now_ = ended->end;
   stream.done.start = ended->start;
   stream.done.arithmetic = ended->arithmetic;
+  stream.done.slowed = ended->slowed;
   endCommand(stream);
 }
 

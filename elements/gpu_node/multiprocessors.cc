@@ -32,7 +32,9 @@ void Multiprocessors::startFirst() {
   start_ = laterOf(queue_.front().ready, free_).after(Limit::HostTime, time.ticks(kernel.idle_s));
   boost_s_ = std::min(boost_s_ + time.seconds(start_.time - free_.time), model_.boostTime());
   const auto [seconds, arithmetic_s, memory_s, latency_s] = model_.durationOf(kernel, boost_s_);
-  const double factor = slowdown_ * (kernel.outages ? slowdownBy(*kernel.outages) : 1);
+  const double by_outages = kernel.outages ? slowdownBy(*kernel.outages) : 1;
+  const double factor = kernel.feels_slowdowns ? slowdown_ * by_outages : 1;
+  slowed_s_ = std::max(factor - 1, 0.0) * seconds;
   alone_ = {factor * seconds, factor * arithmetic_s, factor * memory_s, factor * latency_s};
   timed_ = kernel.timed.value_or(gpu::Timed());
   since_ = start_.time;
@@ -123,7 +125,8 @@ Multiprocessors::Ended Multiprocessors::endFirst() {
               .until(Limit::Overlap, end_);
   const Time whole = end_ - start_.time;
   const Time stalled = std::min(time.ticks(alone_.seconds - alone_.arithmetic_s), whole);
-  const Ended ended{queue_.front().stream, start_.time, free_, whole - stalled};
+  const Ended ended{queue_.front().stream, start_.time, free_, whole - stalled,
+                    std::min(time.ticks(slowed_s_), whole)};
   kernel_time_.add(time.seconds(whole) * 1e9);
   queue_.pop_front();
   if (!queue_.empty()) startFirst();

@@ -22,6 +22,7 @@ class Multiprocessors {
     Moment end;
     /// It would have taken this long, had it never waited for memory.
     Time arithmetic = 0;
+    Time slowed = 0;  ///< It took this much longer than on a sound GPU.
   };
 
   /// The GPU is woken with `tag` when a kernel ends or changes its pace, and must then call `wake`.
@@ -35,8 +36,8 @@ class Multiprocessors {
   void abort();
 
   void serialize(Archive& archive) {
-    archive(queue_, free_, boost_s_, start_, alone_, timed_, since_, left_, end_, timer_, lent_,
-            traffic_);
+    archive(queue_, free_, boost_s_, start_, alone_, slowed_s_, timed_, since_, left_, end_, timer_,
+            lent_, traffic_);
   }
 
  private:
@@ -78,7 +79,8 @@ class Multiprocessors {
   // The first kernel starts at `start_`. At `since_`, the share `left_` of it was still to do.
   Moment start_;
   KernelModel::Duration alone_;
-  gpu::Timed timed_;  ///< Only the times of its own collectives are used.
+  double slowed_s_ = 0;  ///< This part of that time is due to the GPU being slow.
+  gpu::Timed timed_;     ///< Only the times of its own collectives are used.
   Time since_ = 0;
   double left_ = 1;
   Time end_ = 0;

@@ -30,7 +30,7 @@ Nic::Nic(Context& context, const Params& params)
 void Nic::receive(Port port, MessagePtr message) {
   if (port == pcie_) return takePacket(message->as<Packet>());
   if (const auto* const abort = message->is<compute::Abort>()) {
-    left_[abort->job] = true;
+    left_.insert(abort->job);
     traffic_ = {};
     return;
   }

@@ -9,6 +9,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "contracts/endpoint.h"
 #include "core/pool.h"
@@ -128,8 +129,8 @@ class Nic final : public Model {
   /// These are being posted, read or written. A slice has no bytes until it is posted.
   Pool<Chunk> chunks_under_way_;
   Traffic traffic_;
-  std::map<uint32_t, bool> left_;  ///< Only the keys matter, which are jobs.
-  Moment now_;                     ///< This is the event that is being handled.
+  std::set<uint32_t> left_;  ///< These jobs have left the node.
+  Moment now_;               ///< This is the event that is being handled.
   uint64_t bytes_sent_ = 0;
 };
 

@@ -126,7 +126,7 @@ std::optional<Visit> Server::step(const Alarm& alarm, Alarms& alarms) {
 }
 
 void Server::abandon(uint32_t job, Time now, Alarms& alarms) {
-  if (std::exchange(abandoned_[job], true)) return;
+  if (!abandoned_.insert(job).second) return;
   const auto is_void = [&](uint32_t handle) { return isVoid(held_[handle]); };
   own_.queue.skip(now, is_void);
   setAlarm(own_, Alarm::Kind::Server, 0, alarms);

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "contracts/files.h"
@@ -144,7 +145,7 @@ class Server {
   Pool<Held> held_;
   Stage own_;
   std::map<uint32_t, Target> targets_;
-  std::map<uint32_t, bool> abandoned_;   ///< Only the keys matter, which are jobs.
+  std::set<uint32_t> abandoned_;         ///< These are jobs.
   std::deque<uint32_t> outside_buffer_;  ///< These writes wait for room in the burst buffer.
   Time buffer_free_ = 0;
   uint64_t level_ = 0;

@@ -2,8 +2,8 @@
 // The element io_storage: a fluid model, with an event only where some rate changes.
 
 #include <limits>
-#include <map>
 #include <optional>
+#include <set>
 
 #include "core/element.h"
 #include "io_scheduler/chunk_queue.h"
@@ -214,7 +214,7 @@ class Storage final : public Model {
   }
 
   void drop(uint32_t job) {
-    killed_[job] = true;
+    killed_.insert(job);
     const auto flow = flowOfJob(job);
     if (flow == flows_.end()) return;
     flow->chunks->dismissAll(context_);
@@ -421,8 +421,8 @@ class Storage final : public Model {
   uint32_t applications_ = 0;
   std::optional<Port> scheduler_;
   State state_;
-  std::vector<Flow> flows_;          ///< They are in order of arrival.
-  std::map<uint32_t, bool> killed_;  ///< Only the keys matter, which are jobs.
+  std::vector<Flow> flows_;    ///< They are in order of arrival.
+  std::set<uint32_t> killed_;  ///< These are jobs.
   TransferLog log_;
 };
 

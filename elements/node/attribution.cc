@@ -116,7 +116,7 @@ void Attribution::transfer(History& history, Time now, Time peer_called,
                            const GpuTransfer& transfer, uint32_t context) {
   const Time wait = history.until(std::min(peer_called, now));
   history.spend(history.spent[critical::Compute] > 0 ? critical::Compute : critical::Library, wait);
-  if ((job_.is_imbalanced || !job_.slowdowns.empty()) && wait > 0) {
+  if (job_.mayBeImbalanced() && wait > 0) {
     history.gain[critical::Imbalance] += static_cast<int64_t>(wait);
     tally_.has_guesses = true;
   }

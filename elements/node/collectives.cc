@@ -93,7 +93,7 @@ void Rank::startRound(uint32_t handle, Round& round) {
     rails = transport_.scheduleWrites(rank_, round.sends);
   // One command starts a whole series of cached descriptors.
   const bool is_written = round.writes != Round::Writes::AsMessages &&
-                          std::exchange(descriptors_[{call.communicator, call.values}], true);
+                          !descriptors_.emplace(call.communicator, call.values).second;
   if (is_written) work(mpi_.send_overhead);
   const bool is_ordered = call.name != "alltoall";
   for (size_t index = 0; index < round.sends.size(); ++index) {

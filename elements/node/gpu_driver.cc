@@ -41,6 +41,7 @@ GpuDriver::GpuDriver(const Hardware& hardware, const jobs::Job& job, const Param
     const bool is_for_host = given.count("kernel") + given.count("profile") != 0;
     gpu::Kernel& kernel = kernels_.emplace_back(is_for_host ? gpu::Kernel() : gpu::kernelOf(given));
     kernel.waits_for_memory = !job.isCured(critical::Memory);
+    kernel.feels_slowdowns = !job.isCured(critical::Imbalance);
   }
 }
 
@@ -144,6 +145,9 @@ std::optional<GpuDriver::Ended> GpuDriver::takeDone(Port port, gpu::Done& done) 
   if (launch.is_traced) trace(launch, port - hardware_.nodes.at(node).gpus.front(), done);
   if (launch.kind == "kernel") {
     launch.ended.stalled = done.end - done.start - done.arithmetic;
+    launch.ended.slowed = done.slowed;
+    launch.ended.slowed_stalls =
+        critical::part(launch.ended.stalled, done.slowed, done.end - done.start);
     pathsOf(launch.rank).computed = done.end;
   }
   launch.ended.peer_called = std::max(launch.ended.peer_called, done.last_ready);

@@ -24,7 +24,10 @@ class GpuDriver {
     Time stalled = 0;
     Time peer_called = 0;
     std::optional<GpuTransfer> transfer{};  ///< A kernel has none.
-    GpuTransfer collectives{};              ///< A timed kernel may have had some of its own.
+    /// A slow GPU has added this much to a kernel, and this much of that in stalls.
+    Time slowed = 0;
+    Time slowed_stalls = 0;
+    GpuTransfer collectives{};  ///< A timed kernel may have had some of its own.
   };
 
   /// `gpus` has each rank's GPU, and the job started at `start`.

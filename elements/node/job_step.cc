@@ -223,14 +223,26 @@ void JobStep::run(uint32_t handle, Time stalled, Time peer_called) {
   rankOf(event.rank).served(event.completion, event.message->history);
 }
 
-void JobStep::endKernel(uint32_t event, Time stalled, const GpuTransfer& collectives) {
-  Completion& completion = events_[event].completion;
-  completion.communicated = std::min(collectives.whole(), historyOf(event).until(now()));
-  attribution_.kernel(historyOf(event), now() - completion.communicated, stalled,
+void JobStep::endKernel(const GpuDriver::Ended& ended) {
+  History& history = historyOf(ended.event);
+  Completion& completion = events_[ended.event].completion;
+  completion.communicated = std::min(ended.collectives.whole(), history.until(now()));
+  const Time end = now() - completion.communicated;
+  const Time slowed = std::min(ended.slowed, history.until(end));
+  attribution_.kernel(history, end - slowed, ended.stalled - ended.slowed_stalls,
                       completion.context);
+  noteSlowdown(events_[ended.event], slowed);
   if (completion.communicated > 0)
-    attribution_.transfer(historyOf(event), now(), 0, collectives, completion.context);
-  run(event, stalled);
+    attribution_.transfer(history, now(), 0, ended.collectives, completion.context);
+  run(ended.event, ended.stalled);
+}
+
+/// A finding places the slowdown at the kernel's caller, whose context has the source line.
+void JobStep::noteSlowdown(const Event& event, Time added) {
+  const uint32_t own = event.completion.context;
+  const bool has_caller = own < job_.frames.size() && job_.frames[own].parent >= 0;
+  const uint32_t context = has_caller ? static_cast<uint32_t>(job_.frames[own].parent) : own;
+  rankOf(event.rank).noteSlowdown(event.message->history, context, added);
 }
 
 /// A slow node's kernel runs as usual on its processor, and then for as much longer as it must.
@@ -238,7 +250,7 @@ void JobStep::endKnlKernel(uint32_t event, Time stalled) {
   const Time took = historyOf(event).until(now());
   const uint32_t node = job_.placement[events_[event].rank];
   const Time more = slowdowns_ ? slowdowns_->stretch(node, now() - took, took) - took : 0;
-  if (more == 0) return endKernel(event, stalled);
+  if (more == 0) return endKernel({event, stalled});
   finishCpuKernel(take(event), now(), stalled, more);
 }
 
@@ -247,13 +259,7 @@ void JobStep::finishCpuKernel(Event event, Time end, Time stalled, Time added) {
   History& history = event.message->history;
   event.completion.stalled = stalled;
   attribution_.kernel(history, end, stalled, event.completion.context);
-  // The caller's context has the source line, by which a finding places the slowdown.
-  const uint32_t context = event.completion.context;
-  const bool has_caller = context < job_.frames.size() && job_.frames[context].parent >= 0;
-  rankOf(event.rank)
-      .noteSlowdown(history,
-                    has_caller ? static_cast<uint32_t>(job_.frames[context].parent) : context,
-                    added);
+  noteSlowdown(event, added);
   schedule(context_.timeBase().later(end, added), std::move(event));
 }
 
@@ -373,8 +379,7 @@ void JobStep::receive(Port port, Message& message) {
     followPlan(*plan);
   } else if (const auto ended =
                  gpus_ ? gpus_->takeDone(port, message.as<gpu::Done>()) : std::nullopt) {
-    ended->transfer ? endTransfer(*ended)
-                    : endKernel(ended->event, ended->stalled, ended->collectives);
+    ended->transfer ? endTransfer(*ended) : endKernel(*ended);
   }
 }
 

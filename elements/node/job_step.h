@@ -123,7 +123,8 @@ class JobStep final : private Transport {
   void run(uint32_t handle, Time stalled = 0, Time peer_called = 0);
   Event take(uint32_t handle);
   History& historyOf(uint32_t event) { return events_[event].message->history; }
-  void endKernel(uint32_t event, Time stalled, const GpuTransfer& collectives = {});
+  void endKernel(const GpuDriver::Ended& ended);
+  void noteSlowdown(const Event& event, Time added);
   void endTransfer(const GpuDriver::Ended& ended);
   void endKnlKernel(uint32_t event, Time stalled);
   void finishCpuKernel(Event event, Time end, Time stalled, Time added);

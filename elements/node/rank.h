@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "contracts/job.h"
 #include "core/in_order.h"
@@ -39,7 +40,7 @@ class Rank {
   void kill();
   /// The checkpoint that the rank is in is left out.
   void skipCheckpoint();
-  /// Moves the history of a kernel on by the time that a slow node has added to it.
+  /// Moves the history of a kernel on by the time that a slow node or GPU has added to it.
   void noteSlowdown(History& history, uint32_t context, Time added) {
     path_.compute(history, context, added, 0);
   }
@@ -222,7 +223,7 @@ class Rank {
   LeanQueue<uint32_t> finished_rounds_;
   /// The keys are the communicators and arguments of the rank's neighbourhood collectives so far.
   /// The values are unused.
-  std::map<std::pair<int64_t, std::vector<int64_t>>, bool> descriptors_;
+  std::set<std::pair<int64_t, std::vector<int64_t>>> descriptors_;
 
   LeanQueue<Transfer> posted_;
   LeanQueue<MpiMessagePtr> unexpected_;

@@ -30,7 +30,7 @@ RankPath::RankPath(const jobs::Job& job, uint32_t rank, Time start, critical::Ba
     : timeline(timelineOf(job, rank, start)),
       rank_(rank),
       resolution_(std::clamp(kStays / job.size(), kFewestStays, kMostStays)),
-      may_be_imbalanced_(job.is_imbalanced || !job.slowdowns.empty()),
+      may_be_imbalanced_(job.mayBeImbalanced()),
       start_(start),
       balances_(std::move(balances)),
       excesses_(balances_.size()) {

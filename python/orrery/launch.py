@@ -125,6 +125,7 @@ class Engine(NamedTuple):
         libraries = [str(native.LIBRARY_DIR), os.environ.get("SST_LIB_PATH", "")]
         return {
             **(LONE_MPI if self.ranks == 1 else {}),
+            **native.HUGE_PAGES,
             **os.environ,
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
             "SST_LIB_PATH": os.pathsep.join(filter(None, libraries)),

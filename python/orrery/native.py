@@ -18,6 +18,8 @@ from orrery.processes import output_of
 from orrery.sst_graph import under_sst
 
 LIBRARY_DIR = Path(__file__).resolve().parents[2]
+#: With this, glibc keeps the heap in huge pages, which spares a large run many TLB misses.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def engine_program() -> Path:
@@ -63,7 +65,7 @@ def ask(*words: str, request: object = None, is_long: bool = False) -> bytes:
     text = encode(request).encode()
     try:
         if is_long or _involves_other_libraries() or _limits_memory():
-            return output_of([engine_program(), *words], text)
+            return output_of([engine_program(), *words], text, {**HUGE_PAGES, **os.environ})
         return _ask_in_process(words, text)
     except OrreryError as error:
         raise InputError(str(error)) if error.status == 2 else error from None

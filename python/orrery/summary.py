@@ -29,6 +29,8 @@ class Summary:
     tables: dict[str, Table] = field(default_factory=dict)
     #: These lines are printed after the headline.
     notes: list[str] = field(default_factory=list)
+    #: Each of these sentences says why a figure may not be trusted.
+    warnings: list[str] = field(default_factory=list)
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         return records(self.measured_tables.get(table, {}))
@@ -67,5 +69,5 @@ def main() -> None:
     summary = Summary(request["metrics"], request["tables"])
     for module, function, arguments in request["input"]:
         getattr(importlib.import_module(module), function)(summary, **arguments)
-    answer = {"metrics": summary.metrics, "tables": summary.tables, "notes": summary.notes}
+    answer = {part: getattr(summary, part) for part in ("metrics", "tables", "notes", "warnings")}
     path.write_text(json.dumps(answer), encoding="utf-8")

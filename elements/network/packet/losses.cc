@@ -77,7 +77,7 @@ bool Resends::isCancelled(uint32_t nic, const Packet& packet, Cycle now) const {
 
 bool Resends::noteGivenUp(const Packet& packet) {
   return !packet.has(Packet::NeedsJoining) ||
-         !std::exchange(given_up_[{packet.source, packet.messageNumber(), packet.created}], true);
+         given_up_.insert({packet.source, packet.messageNumber(), packet.created}).second;
 }
 
 }  // namespace orrery::network

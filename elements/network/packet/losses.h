@@ -8,6 +8,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "core/model.h"
@@ -80,8 +81,8 @@ class Resends {
   std::map<uint32_t, std::deque<Loss>> waiting_;
   std::map<uint32_t, std::vector<Run>> jobs_;
   std::map<std::pair<uint32_t, uint32_t>, Cycle> cancelled_;
-  /// Only the keys matter, which are a message's source, number and time.
-  std::map<std::array<uint64_t, 3>, bool> given_up_;
+  /// Each message is known by its source, number and time.
+  std::set<std::array<uint64_t, 3>> given_up_;
 };
 
 }  // namespace orrery::network

@@ -306,7 +306,10 @@ class Cluster:
         """Returns the ``io_storage``, which lets the writers' data pass as the policy says."""
         if not writers:
             return None
+        # The nodes of a pool count only as far as the writers could fill them.
         nodes = len(set(self._nodes_of(writers)))
+        if self._pool:
+            nodes = min(nodes, sum(len(set(job.nodes)) for job in writers))
         centre = figures.centre(nodes, str(self._hardware.value("network", "host_bandwidth")))
         pipe, client = centre.add_client([job.fields["io"] for job in writers])
         self._system.facts["io_scheduler"]["platform"] = "this machine"

@@ -63,7 +63,7 @@ def check_overlap(summary: Summary) -> None:
     """The first job is the victims, and the second the incasts."""
     victims_end, incasts_end = summary.measured_tables["jobs"]["end_s"]
     if victims_end > incasts_end:
-        summary.notes.append(
-            "Warning: The incasts ended before the victims did, so the slowdown is too low; give "
+        summary.warnings.append(
+            "The incasts ended before the victims did, so the slowdown is too low; give "
             "a longer --duration."
         )
