@@ -3,7 +3,10 @@
 
 import tempfile
 
+import pytest
+
 from orrery import Run, System, workload
+from orrery.findings.experiments import cure_of, run_all, runtimes_of
 from orrery.machine import Machine, MpiJob
 from orrery.runs import records
 
@@ -36,3 +39,9 @@ def slow_ring(world):
         world.send((world.rank + 1) % world.size, "64KiB")
         world.wait(request)
         world.allreduce(8)
+
+
+def assert_confirmed(run, finding):
+    cure = cure_of(finding)
+    cured = run_all(run, [cure], 1)[cure].runtimes_s[finding["job"]]
+    assert finding["gain_s"] == pytest.approx(runtimes_of(run)[finding["job"]] - cured, rel=0.05)

@@ -3,9 +3,10 @@
 
 import pytest
 
-from findings.programs import causes_of, run_jobs, run_of
+from findings.programs import assert_confirmed, causes_of, run_jobs, run_of
 from orrery import workload
 from orrery.machine import MpiJob
+from orrery.resilience import Failures, Outage
 
 
 def test_a_slow_rank_that_nobody_waits_for_is_not_named():
@@ -35,8 +36,25 @@ def test_ranks_that_compute_in_turn_are_pointed_out():
     assert "Among the cures that Orrery knows" in findings
 
 
-def run_on_gpus(main):
-    return run_jobs([MpiJob(workload.skeleton(main, 8), ranks_per_node=8)], preset="dgx1")
+def run_on_gpus(main, **arguments):
+    job = MpiJob(workload.skeleton(main, 8), ranks_per_node=8)
+    return run_jobs([job], preset="dgx1", **arguments)
+
+
+def test_a_slow_gpu_is_imbalance():
+    def main(world):
+        with world.repeat(3):
+            world.gpu_kernel(1e11, 1e9)
+            world.allreduce("64KiB")
+
+    sound = run_on_gpus(main)
+    slow = run_on_gpus(main, failures=Failures(outages=[Outage("gpu", "0:3", 0, slowdown=2)]))
+    assert "imbalance" not in [one["kind"] for one in sound.findings]
+    first = slow.findings[0]
+    assert (first["kind"], first["rank"]) == ("imbalance", 3)
+    lost = slow.metrics["runtime_s"] - sound.metrics["runtime_s"]
+    assert first["gain_s"] == pytest.approx(lost, rel=0.01)
+    assert_confirmed(slow, first)
 
 
 def test_a_rank_with_longer_kernels_is_pointed_out():

@@ -3,19 +3,12 @@
 
 import pytest
 
-from findings.programs import causes_of, run_jobs, run_of
+from findings.programs import assert_confirmed, causes_of, run_jobs, run_of
 from orrery import workload
-from orrery.findings.experiments import cure_of, run_all, runtimes_of
 from orrery.findings.timeline import drawn_jobs
 from orrery.machine import MpiJob
 from orrery.resilience import Failures, Outage
 from orrery.runs import records
-
-
-def assert_confirmed(run, finding):
-    cure = cure_of(finding)
-    cured = run_all(run, [cure], 1)[cure].runtimes_s[finding["job"]]
-    assert finding["gain_s"] == pytest.approx(runtimes_of(run)[finding["job"]] - cured, rel=0.05)
 
 
 def slow_worker(world):

@@ -149,6 +149,11 @@ def test_victims_start_after_a_wide_incasts_first_burst():
     assert jobs["slowdown"][0] < 1.05
 
 
+def test_the_sources_of_a_wide_incast_keep_their_pace_between_bursts():
+    jobs = simulate("congestion", nodes=640, incasts=2, shape="auto").tables["jobs"]
+    assert jobs["slowdown"][0] < 1.3
+
+
 def test_fat_trees_are_listed_where_no_dragonfly_is_large_enough():
     printed = orrery("shapes", "--nodes", 128, "--radix", 8, "--simulate", 0).stdout
     assert "| 4,4,8:4,4 | 128 | 80 |" in printed

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "dragonfly/rig.h"
+#include "network/packet/congestion/policy.h"
 
 namespace orrery::dragonfly {
 namespace {
@@ -202,6 +203,19 @@ TEST(CongestionControl, LetsAMessageOvertakeOneThatItHoldsBack) {
   EXPECT_LT(transfers.back().received, 20200);
   // The incast's 80,000 flits still use nine tenths of its link.
   for (const Transfer& transfer : transfers) EXPECT_LT(transfer.received, 80000 / 0.9);
+}
+
+TEST(CongestionControl, EcnPacesAtRatesBetweenWholeCycles) {
+  const Params params(element("network").params, {{"congestion_control", "ecn"}});
+  const network::Hardware hardware(*network::topologyOf(params), params);
+  const auto control = network::congestionChoice(params).make(hardware, params);
+  // One notification halves the rate, and a quiet period of 55 us takes it to three quarters.
+  control->hear({0, 1}, 0, 0);
+  constexpr Cycle kStart = 55'000;
+  Cycle now = kStart;
+  for (int packet = 0; packet < 300; ++packet, now = control->nextSend({0, 1}))
+    control->send({0, 1}, 1, now);
+  EXPECT_NEAR(now - kStart, 400, 1);
 }
 
 }  // namespace
