@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "contracts/files.h"
@@ -105,7 +106,7 @@ class Server {
     Time arrived = 0;
     Time queued = 0;  ///< It joined its present queue then, and needs `work` of that.
     Time work = 0;
-    Rivals::Share rivals{};  ///< It found these there.
+    Rivals::Share rivals{};  ///< It found this work of other jobs in that queue.
     Time seeking = 0;
     Time locking = 0;
     bool is_buffered = false;
@@ -144,7 +145,7 @@ class Server {
   Pool<Held> held_;
   Stage own_;
   std::map<uint32_t, Target> targets_;
-  std::map<uint32_t, bool> abandoned_;   ///< Only the keys matter, which are jobs.
+  std::set<uint32_t> abandoned_;         ///< These are jobs.
   std::deque<uint32_t> outside_buffer_;  ///< These writes wait for room in the burst buffer.
   Time buffer_free_ = 0;
   uint64_t level_ = 0;

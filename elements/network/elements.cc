@@ -81,19 +81,20 @@ std::vector<MeasureInfo> metrics() {
        "latencies, or 16 messages from a node."},
       {"cycles_warmup", "cycles", "The synthetic traffic ran this long before it was measured."},
       {"cycles_measured", "cycles", "The synthetic traffic was measured for this long."},
-      {"measured_ns", "ns", "This is cycles_measured as a time."},
+      {"measured_ns", "ns", "The synthetic traffic was measured for this time."},
       {"least_source_load", "share", "The slowest source injected this load."},
       {"latency_mean_ns", "ns",
-       "A packet's last flit arrives this long after its message's creation, so the wait at the "
+       "On average, a packet's last flit arrives this long after its message's creation, so the "
+       "wait at the "
        "source counts. It is 0 if no packet was measured."},
       {"latency_median_ns", "ns", "This is the median of the packets' latencies, to within 2%."},
       {"latency_p99_ns", "ns",
        "This is the 99th percentile of the packets' latencies, to within 2%."},
       {"network_latency_mean_ns", "ns",
-       "A packet's last flit arrives this long after its injection."},
+       "On average, a packet's last flit arrives this long after its injection."},
       {"message_latency_mean_ns", "ns",
-       "All of a message has arrived this long after its creation."},
-      {"hops_mean", "hops", "A packet crosses this many links between routers."},
+       "On average, all of a message has arrived this long after its creation."},
+      {"hops_mean", "hops", "On average, a packet crosses this many links between routers."},
       {"minimal_share", "share", "This share of the measured packets took a minimal path."},
       {"packets_injected", "packets", "The NICs sent this many packets in the whole run."},
       {"packets_delivered", "packets", "The NICs received this many packets, warm-up included."},
@@ -221,6 +222,11 @@ void writeLayout(const Params& params, std::ostream& out) {
   std::string chosen = params.text("hosting");
   if ((sees_all || hasFlows(params)) && (chosen == "auto" || chosen == "partition"))
     chosen = "network";
+  if (hasFlows(params) && chosen != "network") {
+    throw InputError("hosting is '", chosen,
+                     "', but network_model flow keeps the whole network in one component; leave "
+                     "--hosting out, or use packets");
+  }
   if (chosen == "auto") chosen = params.text("usual_hosting");
   const auto hosting = static_cast<Hosting>(
       std::find(kHostingNames.begin(), kHostingNames.end(), chosen) - kHostingNames.begin());

@@ -19,9 +19,14 @@ void transmit(History& history, const Transit& transit, critical::Cause cause) {
   history.gain[critical::Interference] += static_cast<int64_t>(transit.foreign);
 }
 
-void voteForBandwidth(History& history, size_t kind, Time transmission, uint32_t context) {
-  history.votes.bottleneck.add(static_cast<uint8_t>(kind), transmission);
-  history.votes.bandwidth.add(context, transmission / 2);
+/// What a slow link adds says nothing of its kind of link, and is a finding of its own.
+Time ifMended(const Transit& transit) {
+  return transit.transmission - std::min(transit.transmission, transit.slow);
+}
+
+void voteForBandwidth(History& history, size_t kind, const Transit& transit, uint32_t context) {
+  history.votes.bottleneck.add(static_cast<uint8_t>(kind), ifMended(transit));
+  history.votes.bandwidth.add(context, transit.transmission / 2);
 }
 
 void voteForLink(History& history, const Transit& transit, uint32_t context) {
@@ -31,7 +36,7 @@ void voteForLink(History& history, const Transit& transit, uint32_t context) {
   if (link.exists()) history.votes.slow_link.add({link.low_router, link.high_router}, transit.slow);
 }
 
-/// The message's wait for the rank's earlier ones has counted already, as it departed.
+/// Takes back the gain of the message's wait in its NIC, which was counted when it departed.
 void discountNicWait(History& history, const Transit& transit, Time nic_wait) {
   history.gain[critical::Bandwidth] -=
       static_cast<int64_t>(std::min(nic_wait, transit.transmission) / 2);
@@ -80,8 +85,8 @@ void Attribution::arrive(MpiMessage& message, Time now, const Transit& transit) 
   history.gain[critical::Latency] += static_cast<int64_t>(latency);
   note(critical::Latency, context, latency);
   history.votes.latency.add(context, latency);
-  voteForBandwidth(history, own.bottleneck, own.transmission, context);
-  tally_.bottlenecks[own.bottleneck] += Sum{own.transmission} * own.transmission;
+  voteForBandwidth(history, own.bottleneck, own, context);
+  tally_.bottlenecks[own.bottleneck] += Sum{ifMended(own)} * ifMended(own);
   note(critical::Bandwidth, context, own.transmission / 2);
   noteCulprits(own, context);
   voteForLink(history, own, context);
@@ -104,14 +109,14 @@ void Attribution::kernel(History& history, Time now, Time stalled, uint32_t cont
   history.votes.memory.add(context, stalled);
 }
 
-/// No history travels between GPUs. So a rank takes a late peer to have computed, and to gain from
-/// each other cure what the rank itself does. Many transfers hide behind kernels, so they only
-/// vote, and stay out of the tally.
+/// No history travels between GPUs. So a rank assumes that a late peer was computing, and that each
+/// other cure gains the peer as much as the rank. Many transfers hide behind kernels, so transfers
+/// count in the votes of the path, but not in the tally of all operations.
 void Attribution::transfer(History& history, Time now, Time peer_called,
                            const GpuTransfer& transfer, uint32_t context) {
   const Time wait = history.until(std::min(peer_called, now));
   history.spend(history.spent[critical::Compute] > 0 ? critical::Compute : critical::Library, wait);
-  if (job_.is_imbalanced && wait > 0) {
+  if (job_.mayBeImbalanced() && wait > 0) {
     history.gain[critical::Imbalance] += static_cast<int64_t>(wait);
     tally_.has_guesses = true;
   }
@@ -119,20 +124,20 @@ void Attribution::transfer(History& history, Time now, Time peer_called,
   const auto share = [&](Time ticks) { return critical::part(duration, ticks, transfer.whole()); };
   const Transit network = transfer.network.scaledTo(share(transfer.network.transmission));
   transmit(history, within(network, duration), critical::Bandwidth);
-  voteForBandwidth(history, network.bottleneck, network.transmission, context);
+  voteForBandwidth(history, network.bottleneck, network, context);
   noteCulprits(network, context);
   voteForLink(history, network, context);
   size_t kind = tally_.link_kinds.size() - 2;
   for (const Time ticks : {share(transfer.nvlink), share(transfer.pcie)}) {
     transmit(history, {ticks}, critical::Bandwidth);
-    voteForBandwidth(history, kind++, ticks, context);
+    voteForBandwidth(history, kind++, {ticks}, context);
   }
   history.lose(critical::Latency, share(transfer.latency));
   history.votes.latency.add(context, share(transfer.latency));
   history.spend(critical::Library, history.until(now));
 }
 
-/// A rank keeps its requests in flight all the time, so they show what its wait is due to.
+/// A rank always has requests in flight, so its wait has the same causes as their delays.
 void Attribution::storage(History& history, Time now, const Transit& requests, uint32_t context) {
   const Time duration = history.until(now);
   const Transit own = within(requests.scaledTo(duration), duration);

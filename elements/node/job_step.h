@@ -30,18 +30,18 @@ class JobStep final : private Transport {
   void start();
   /// Takes a message for this job from a NIC, a processor, a GPU or a part of the storage.
   void receive(Port port, Message& message);
-  /// The tag of each of its wake-ups has the job's id above `event`.
+  /// `event` is the lower half of the wake-up's tag. The upper half is the job's id.
   void wake(uint32_t event);
   /// Stops the ranks and their pending events.
   void stop();
 
-  /// The waits of a job that was killed are no deadlock.
+  /// Ranks that still wait are reported as a deadlock, unless `cause` says that they were killed.
   void report(Results& results, jobs::Release::Cause cause) const;
   std::string unreceivedWarning() const;
   void serialize(Archive& archive);
 
  private:
-  /// A wake-up with this bit is that of a rank, and has its place in `ranks_` below the bit.
+  /// A tag with this bit wakes a rank, whose place in `ranks_` is in the lower bits.
   static constexpr uint32_t kAlarmTag = FileClient::kOwnTag / 2;
 
   /// A pending event of a rank.
@@ -60,7 +60,7 @@ class JobStep final : private Transport {
     Kind kind = Kind::None;
     uint32_t rank = 0;
     Command command{};
-    MpiMessagePtr message{};  ///< Of a completion's, only the history need be set.
+    MpiMessagePtr message{};  ///< For a completion, it only carries the history.
     bool tracked = false;
     uint32_t stripe = 0;  ///< A write goes to this I/O node.
     Completion completion{};
@@ -76,7 +76,7 @@ class JobStep final : private Transport {
     double longest = 0;
   };
 
-  // job_step_report.cc has these.
+  // job_step_report.cc gives the results.
   std::string title() const { return job_.is_only_job ? "the job" : job_.name; }
   void reportSampling(Results& results) const;
   void reportWaits(Results& results) const;
@@ -123,17 +123,19 @@ class JobStep final : private Transport {
   void run(uint32_t handle, Time stalled = 0, Time peer_called = 0);
   Event take(uint32_t handle);
   History& historyOf(uint32_t event) { return events_[event].message->history; }
-  void endKernel(uint32_t event, Time stalled, const GpuTransfer& collectives = {});
+  void endKernel(const GpuDriver::Ended& ended);
+  void noteSlowdown(const Event& event, Time added);
   void endTransfer(const GpuDriver::Ended& ended);
   void endKnlKernel(uint32_t event, Time stalled);
-  void beginCheckpoint(const storage::Proceed& proceed);
+  void finishCpuKernel(Event event, Time end, Time stalled, Time added);
   bool runsOnGpus(const Operation& operation) const;
   GpuDriver& driverOf(uint32_t rank);
-  void write(uint32_t rank);
-  void tellClient(uint64_t bytes, bool ended, bool is_optional = false);
   Rank& rankOf(uint32_t number);
 
-  // job_step_files.cc carries the steps of the ranks' calls on files.
+  // job_step_files.cc carries the ranks' checkpoints, and the steps of their calls on files.
+  void tellClient(uint64_t bytes, bool ended, bool is_optional = false);
+  void beginCheckpoint(const storage::Proceed& proceed);
+  void write(uint32_t rank);
   uint8_t storageClass() const;
   void followPlan(const files::Plan& plan);
   void wakeFileClient(uint32_t tag);
@@ -164,8 +166,8 @@ class JobStep final : private Transport {
   std::vector<uint32_t> sockets_;
   /// Each of `ranks_` has the port of its node's first NIC here. The others' follow it.
   std::vector<Port> first_nics_;
-  std::vector<uint32_t>
-      node_ranks_;  ///< Each rank of the job has the number of ranks on its node here.
+  /// Each rank of the job has the number of ranks on its node here.
+  std::vector<uint32_t> node_ranks_;
   std::map<int64_t, program::NodeGroups> node_groups_;
 
   Attribution attribution_;
@@ -178,9 +180,10 @@ class JobStep final : private Transport {
   Time start_;
   std::optional<jobs::Slowdowns> slowdowns_;
   Memory memory_;
-  std::map<std::pair<uint32_t, uint8_t>, Connections> connections_;  ///< By rank and rail.
+  /// Each pair of a rank and a rail has its connections here.
+  std::map<std::pair<uint32_t, uint8_t>, Connections> connections_;
   Pool<Event> events_;
-  critical::Latest entered_;  ///< These ranks have entered the next checkpoint.
+  critical::Latest entered_;  ///< This is when the latest rank entered the next checkpoint.
   std::map<uint32_t, Site> sites_;
   size_t running_ = 0;
 };

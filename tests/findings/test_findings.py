@@ -50,6 +50,7 @@ def test_the_other_slow_ranks_or_the_idle_one_are_named(slow, words):
 def test_a_run_that_only_waits_for_latency_has_no_statement_of_the_monitor():
     run = simulate("skeleton", skeleton="all-reduce", ranks=16, size="8B", compute="1ns")
     assert run.findings[0]["kind"] == "latency"
+    assert run.findings[0]["context"] == "MPI_Allreduce in all_reduce"
     assert run.metrics["network_matters"] == 0
     assert [note for note in run.results["notes"] if "The library's part" in note]
 
@@ -224,6 +225,19 @@ def test_the_pictures_do_not_grow_with_the_trace():
         spans, stays = rows(steps)
         assert 1024 <= spans <= 4096
         assert 128 <= stays <= 640
+
+
+def test_the_timeline_of_a_waiting_rank_shows_its_streams():
+    def main(world):
+        with world.stream(1):
+            world.gpu_kernel(1e10, 0)
+            world.allreduce("64MB")
+
+    run = run_jobs([MpiJob(workload.skeleton(main, 2), ranks_per_node=2)], preset="dgx1")
+    spans = [span for span in records(run.tables["timeline"]) if span["rank"] == 0]
+    kernel, transfer = (span for span in spans if span["end_s"] - span["start_s"] > 1e-4)
+    assert kernel["compute_s"] == pytest.approx(kernel["end_s"] - kernel["start_s"], rel=0.05)
+    assert (transfer["compute_s"], transfer["site"].split()[0]) == (0, "MPI_Allreduce")
 
 
 def test_every_engine_finds_the_same(sst):

@@ -2,6 +2,7 @@
 #include "network/flow/fabric.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "network/endpoints.h"
@@ -9,29 +10,31 @@
 namespace orrery::network::flow {
 namespace {
 
-/// A packet or a subflow takes the better of this many alternative paths.
-constexpr int kDraws = 2;
-/// Adapting at each hop, a flow may get this many more subflows. Together they weigh as much as its
-/// first.
+/// Under a routing that adapts at each hop, a flow may get this many more subflows. Together they
+/// weigh as much as its first.
 constexpr size_t kMostAlternatives = 8;
-/// Adapting at the source, it gets one, for which this many paths are drawn.
+/// Under a routing that adapts at the source, a flow gets one more subflow, over this many paths.
 constexpr int kDetourPaths = 16;
 /// UGAL sends minimally only what a full link has room for, while its detours pass that link
 /// whatever their queue. So they outweigh the minimal subflows. This weight and the number of paths
 /// were chosen to match the packet model.
 constexpr double kDetourWeight = 4;
-/// After a solve that looked at more members of links than this for each change, the next ones are
-/// rationed.
-constexpr uint64_t kDearSolve = 64;
+/// A fine solve is costly if it looks at more members of links than this for each change. The next
+/// fine solve is then put off, by up to the duration of a changed flow over `kSolvesPerFlow`.
+constexpr uint64_t kCostlySolve = 64;
 constexpr double kSolvesPerFlow = 8;
+/// A run warns of an incast if its flows spend more than this share of their time in one.
 constexpr double kNotableIncast = 0.25;
+/// A job that runs alone is warned only of incasts from at least this many sources. A node of a
+/// collective's tree has up to three.
+constexpr size_t kManySources = 4;
 
 }  // namespace
 
 Fabric::Fabric(const Shard& whole, const Params& params, const TimeBase& time_base)
     : topology_(*whole.topology),
       time_base_(time_base),
-      controls_congestion_(params.text("congestion_control") != "none"),
+      congestion_control_(params.text("congestion_control")),
       links_(whole, time_base),
       routing_(topology_.makeFlowRouting(params)),
       rates_(
@@ -49,74 +52,6 @@ void Fabric::noteJob(uint32_t job) {
   has_several_jobs_ = has_several_jobs_ || job != first_job_;
 }
 
-/// The backlogs of a path drain side by side, so only the longest counts. Where a link holds flows
-/// back, a buffer of their packets stands before it.
-Fabric::Wait Fabric::waitOn(const std::vector<Use>& uses, uint32_t traffic_class, Time now) const {
-  double backlog = 0;
-  double queues = 0;
-  Wait worst{0, uses.front().link};
-  for (const Use& use : uses) {
-    const MaxMin::Link& link = rates_.link(use.link);
-    const double own = backlogs_[use.link].at(now);
-    double queue = links_.packetBytes() / 2 * link.load / link.capacity;
-    if (links_.leavesRouter(use.link) && rates_.level(use.link, traffic_class) < INFINITY)
-      queue = std::max(queue, links_.buffer(use.link));
-    queue /= link.capacity;
-    backlog = std::max(backlog, own);
-    queues += queue;
-    if (own + queue > worst.ticks) worst = {own + queue, use.link};
-  }
-  return {backlog + queues, worst.link};
-}
-
-std::optional<double> Fabric::sendPacket(const Ends& ends, double bytes, Time now,
-                                         endpoint::Transit& transit) {
-  noteJob(ends.call.job);
-  std::vector<Use>& uses = spread_.uses();
-  uses.clear();
-  if (joinsRouters(ends))
-    routing_->drawPath(ends.source, ends.destination, randoms_[ends.source], spread_);
-  if (health_) takeDetour(ends);
-  links_.addEnds(ends.source, ends.destination, uses);
-  Wait wait = waitOn(uses, ends.traffic_class, now);
-  Links::Length length = links_.lengthOf(uses);
-  const double usual_hops = length.hops;
-  best_.swap(uses);
-  // A wait for one packet is no sign of congestion.
-  for (int draw = 0;
-       draw < kDraws && routing_->adapts() != Routing::Adapts::Never &&
-       links_.joinsRouters(wait.link) && wait.ticks > links_.packetBytes() / length.slowest;
-       ++draw) {
-    uses.clear();
-    if (!drawAlternative(ends)) continue;
-    links_.addEnds(ends.source, ends.destination, uses);
-    const Wait other = waitOn(uses, ends.traffic_class, now);
-    const Links::Length longer = links_.lengthOf(uses);
-    if (other.ticks * longer.hops >= wait.ticks * length.hops) continue;
-    wait = other;
-    length = longer;
-    best_.swap(uses);
-  }
-  if (health_ && crossesDeadLink(best_)) return std::nullopt;
-  if (has_several_jobs_ && wait.ticks > 0) {
-    rivals_.assign(1, {backlogs_[wait.link].last, 1});
-    if (backlogs_[wait.link].at(now) < wait.ticks / 2) findRivals(wait.link, rivals_);
-    blame_.charge(ends.call, rivals_, wait.ticks);
-  }
-  const double service = bytes / length.slowest;
-  transit.add(hindranceOf(ends, wait, service).over(wait.ticks + service));
-  for (const Use& use : best_) {
-    Backlog& backlog = backlogs_[use.link];
-    backlog = {backlog.at(now) + (use.share * bytes / rates_.link(use.link).capacity), now,
-               ends.call};
-  }
-  links_.carry(best_, bytes);
-  totals_.bytes += bytes;
-  totals_.byte_hops += bytes * length.hops;
-  totals_.detoured_bytes += length.hops > usual_hops ? bytes : 0;
-  return wait.ticks + length.latency + service;
-}
-
 void Fabric::start(Number number, const Ends& ends, double bytes, double expected, Time now) {
   noteJob(ends.call.job);
   if (number >= flows_.size()) flows_.resize(size_t{number} + 1);
@@ -131,6 +66,7 @@ void Fabric::start(Number number, const Ends& ends, double bytes, double expecte
   flow.causes = {};
   flow.bottleneck = {};
   addUsualPart(number);
+  flow.behind_packets = longBacklogOn(rates_.subflow(flow.parts.front().subflow).uses, now);
   noteChange(flow, expected, now);
   ++totals_.flows;
 }
@@ -170,12 +106,12 @@ void Fabric::extend(Number number, double bytes, Time now) {
 void Fabric::noteChange(const Flow& flow, double bytes, Time now) {
   const double rate = std::max(flow.rate, rates_.subflow(flow.parts.front().subflow).rate());
   ++changes_;
-  const double patience = was_dear_ && rate > 0 ? bytes / rate / kSolvesPerFlow : 0;
+  const double patience = was_costly_ && rate > 0 ? bytes / rate / kSolvesPerFlow : 0;
   const Time due = std::max(now, last_solve_ + static_cast<Time>(std::min(patience, 0x1p60)));
   next_solve_ = std::min(next_solve_.value_or(due), due);
 }
 
-/// The part takes the paths in `spread_`.
+/// The new part takes the paths in `spread_`.
 void Fabric::addPart(Number number, double weight) {
   Flow& flow = flows_[number];
   std::vector<Use>& uses = spread_.uses();
@@ -198,7 +134,7 @@ double Fabric::latency(Number number) const {
 /// The rates send the rest of a flow round a slow link at once. But a routing turns away only when
 /// a queue has formed, and the packets in that queue must still cross the link. It is one buffer
 /// long at the router that decides. Farther on, the buffer before that one must fill too.
-double Fabric::strand(Number number, double bytes, Time now, endpoint::Transit& transit) {
+double Fabric::waitAtSlowLinks(Number number, double bytes, Time now, endpoint::Transit& transit) {
   const Flow& flow = flows_[number];
   if (topology_.slowestSpeed() == 1 || flow.parts.size() == 1) return 0;
   double weights = 0;
@@ -208,18 +144,21 @@ double Fabric::strand(Number number, double bytes, Time now, endpoint::Transit& 
   for (const Part& part : flow.parts) {
     const MaxMin::Subflow& subflow = rates_.subflow(part.subflow);
     const double tried = &part == &flow.parts.front() ? bytes : bytes * subflow.weight / weights;
+    // What the part has moved of this message at its rate is not in a queue any more.
+    const double through = bytes *
+                           (part.moved + (part.rate * static_cast<double>(now - flow.updated))) /
+                           std::max(moved(number, now), 1.0);
     for (const Use& use : subflow.uses) {
       if (!links_.joinsRouters(use.link) || !links_.isSlowed(use.link)) continue;
       const bool is_first =
           topology_.routerOfPort(use.link) == topology_.routerOf(flow.ends.source);
       const double capacity = rates_.link(use.link).capacity;
       const double room = links_.buffer(use.link) * (is_first ? 1 : 2) / capacity;
-      // What the link has moved of this message at its rate is not in the queue any more.
-      const double left =
-          std::max((tried - (bytes * part.moved / std::max(flow.moved, 1.0))) * use.share, 0.0);
+      const double left = std::max((tried - through) * use.share, 0.0);
       Backlog& backlog = backlogs_[use.link];
       const double before = backlog.at(now);
-      backlog = {std::max(before, std::min(before + (left / capacity), room)), now, flow.ends.call};
+      backlog = {std::max(before, std::min(before + (left / capacity), room)),
+                 excessOn(use.link, now), now, flow.ends.call};
       if (backlog.ticks <= longest) continue;
       longest = backlog.ticks;
       worst = use.link;
@@ -255,7 +194,7 @@ void Fabric::removeParts(Flow& flow) {
 void Fabric::advance(Flow& flow, Time now) {
   const auto ticks = static_cast<double>(now - std::exchange(flow.updated, now));
   if (ticks == 0) return;
-  // The time of a flow's end is rounded up to a tick, in which nothing more moves.
+  // A flow's end is rounded up to a whole tick, but it moves no more than its bytes.
   const double moved = std::min(flow.rate * ticks, flow.bytes - flow.moved);
   flow.moved += moved;
   for (Part& part : flow.parts) part.moved += moved > 0 ? moved * part.rate / flow.rate : 0;
@@ -264,10 +203,11 @@ void Fabric::advance(Flow& flow, Time now) {
   flow.bottleneck.add(flow.hindrance.bottleneck, static_cast<Time>(ticks));
   totals_.flow_ticks += ticks;
   totals_.incast_ticks += flow.is_in_incast ? ticks : 0;
+  totals_.wide_incast_ticks += flow.is_in_wide_incast ? ticks : 0;
   flow.lost += ticks * std::max(1 - (flow.rate / alone), 0.0);
 }
 
-/// The least level that the links between routers would give one more subflow.
+/// Returns the level that a new subflow of that weight could expect on these links.
 double Fabric::offerOf(const std::vector<Use>& uses, double weight) const {
   double offer = INFINITY;
   for (const Use& use : uses) {
@@ -299,7 +239,7 @@ bool Fabric::adapt(Number number) {
   return flow.parts.size() > before;
 }
 
-/// A path must be better by as much as it is longer.
+/// An alternative is taken only if its level, divided by its hops, beats that of the usual paths.
 void Fabric::addAlternatives(Number number) {
   const Flow& flow = flows_[number];
   const double usual = rates_.subflow(flow.parts.front().subflow).limit.level;
@@ -352,7 +292,7 @@ const std::vector<Fabric::Number>& Fabric::solve(Time now) {
   if (rates_.isSolved()) next_solve_.reset();
   if (is_due && work > 0) {
     last_solve_ = now;
-    was_dear_ = work > kDearSolve * std::exchange(changes_, 0);
+    was_costly_ = work > kCostlySolve * std::exchange(changes_, 0);
   }
   rivals_on_.clear();
   for (const Number number : changed_) {
@@ -364,10 +304,25 @@ const std::vector<Fabric::Number>& Fabric::solve(Time now) {
     const MaxMin::Subflow& usual = rates_.subflow(flow.parts.front().subflow);
     flow.is_in_incast = usual.limit.link == links_.ejection(flow.ends.destination) &&
                         rates_.level(usual.limit.link, usual.traffic_class) < INFINITY;
+    flow.is_in_wide_incast = flow.is_in_incast && hasManySources(usual.limit.link);
     if (has_several_jobs_) renewRivals(flow, usual);
     flow.hindrance = hindranceOf(flow);
   }
   return changed_;
+}
+
+bool Fabric::hasManySources(uint32_t link) const {
+  const std::vector<MaxMin::Member>& members = rates_.link(link).members;
+  if (members.size() < kManySources) return false;
+  std::array<NodeId, kManySources> sources{};
+  size_t found = 0;
+  for (const MaxMin::Member& member : members) {
+    const NodeId source = flows_[rates_.subflow(member.subflow).owner].ends.source;
+    if (std::count(sources.begin(), sources.begin() + found, source) > 0) continue;
+    sources[found++] = source;
+    if (found == kManySources) return true;
+  }
+  return false;
 }
 
 void Fabric::renewRivals(Flow& flow, const MaxMin::Subflow& usual) {
@@ -396,16 +351,24 @@ void Fabric::report(Results& results) const {
   results.sum("flows", totals_.flows);
   results.sum("flow_link_updates", rates_.updates());
   results.ratio("flow_incast_share", totals_.incast_ticks, totals_.flow_ticks);
-  // An incast harms only what is not part of it.
-  const double share = totals_.incast_ticks / std::max(totals_.flow_ticks, 1.0);
-  if (!controls_congestion_ && share > kNotableIncast &&
-      (has_several_jobs_ || share < 1 - kNotableIncast)) {
+  // An incast harms only other traffic, so a job that is nothing but an incast gets no warning.
+  const double all = std::max(totals_.flow_ticks, 1.0);
+  const double share = totals_.incast_ticks / all;
+  const bool may_harm = has_several_jobs_ ? share > kNotableIncast
+                                          : totals_.wide_incast_ticks / all > kNotableIncast &&
+                                                share < 1 - kNotableIncast;
+  if (congestion_control_ == "none" && may_harm) {
     results.warn(
         concat("The times may be too short, above all those of jobs beside an incast. For ",
                std::round(100 * share),
                "% of their time, flows competed for the link to their destination. Without "
                "congestion control that holds up other traffic, which only packets show; `orrery "
                "fidelity` says by how much."));
+  }
+  if (congestion_control_ == "ecn") {
+    results.warn(
+        "The times may be too short, since flows leave out how ecn slows its sources; `orrery "
+        "fidelity` says by how much.");
   }
   if (totals_.avoided_slow_link) {
     results.warn(
@@ -417,8 +380,8 @@ void Fabric::report(Results& results) const {
 }
 
 void Fabric::serialize(Archive& archive) {
-  archive(links_, rates_, randoms_, flows_, backlogs_, last_solve_, changes_, was_dear_,
-          next_solve_, blame_, first_job_, has_several_jobs_, totals_);
+  archive(links_, rates_, randoms_, flows_, backlogs_, long_backlogs_end_, last_solve_, changes_,
+          was_costly_, next_solve_, blame_, first_job_, has_several_jobs_, totals_);
   if (health_) archive(*health_);
 }
 

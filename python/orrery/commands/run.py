@@ -15,12 +15,25 @@ from pathlib import Path
 from orrery import forgotten_run
 from orrery.arguments import PlainParser
 from orrery.cli import summary_of
-from orrery.errors import OrreryError
+from orrery.errors import INTERRUPTED_STATUS, OrreryError
 from orrery.launch import CONFIG_DIR, Engine, find_config
 from orrery.processes import run_in_foreground
 from orrery.runs import OUT_VARIABLE, Run, fresh_folder
 
 SHOWCASE = "showcase"
+#: ``--list`` shows the reference configurations under these topics.
+TOPICS = {
+    "A whole machine": "showcase machine interference knl_stencil one_family",
+    "MPI programs": "replay skeleton stencil mpi_benchmark ncast",
+    "Networks": "dragonfly ugal_study congestion",
+    "GPUs": "llm_training gpu_training gpu_cluster gpu_collective gpu_copy airfoil pwscf",
+    "Memory": "knl_stream",
+    "Storage": "io_benchmark periodic_io periodic_io_study",
+    "The batch scheduler": "batch slurm_study batch_programs",
+    "Failures": "resilience spare_nodes latent_errors",
+    "Under SST only": "plain_machine dragonfly_statistics ember merlin_endpoints merlin_routing "
+    "merlin_monitor knl_miranda mercury macro",
+}
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -35,19 +48,35 @@ def main(arguments: Sequence[str]) -> None:
         "--engine",
         choices=["auto", "sst", "builtin"],
         default="auto",
-        help="The default, auto, takes SST where it is found.",
+        help="The simulation runs on this engine. Default: auto, which takes SST if it is found.",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Default: new, in orrery-runs/.")
-    parser.add_argument("--sst-threads", type=int, default=1, metavar="N", help="As sst -n.")
-    parser.add_argument("--sst-ranks", type=int, default=1, metavar="N", help="As mpirun -np.")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="Write the results to this folder. Default: a new one in orrery-runs/.",
+    )
+    parser.add_argument(
+        "--sst-threads",
+        type=int,
+        default=1,
+        metavar="N",
+        help="Run SST on N threads, as sst -n does.",
+    )
+    parser.add_argument(
+        "--sst-ranks",
+        type=int,
+        default=1,
+        metavar="N",
+        help="Run SST on N MPI ranks, through mpirun.",
+    )
     parser.add_argument("--no-report", action="store_true", help="Write no report.html.")
     parser.add_argument("--list", action="store_true", help="List the reference configurations.")
     options, rest = parser.parse_known_args(arguments)
     if options.list:
         if len(arguments) > 1:
             parser.error("--list runs nothing, so it takes no config and no other option")
-        for path in sorted(CONFIG_DIR.glob("*.py")):
-            print(f"{path.stem:<21} {summary_of(path)}")
+        print(_list_of_configs())
         return
     rest = [word for word in rest if word != "--"]
     named = bool(rest) and not rest[0].startswith("-")
@@ -58,12 +87,10 @@ def main(arguments: Sequence[str]) -> None:
 
     engine = Engine.named(options.engine, options.sst_threads, options.sst_ranks)
     out = options.out or fresh_folder(config.stem)
-    was_finished = Run.is_finished(out)
+    was_finished, is_new = Run.is_finished(out), not (options.out and out.exists())
     try:
         if engine.sst:
-            run_in_foreground(
-                engine.command(config, rest), env=engine.environment(rest, out, config)
-            )
+            _run_under_sst(engine, config, rest, out)
         else:
             os.environ[OUT_VARIABLE] = str(out)
             run_script(config, rest)
@@ -71,7 +98,7 @@ def main(arguments: Sequence[str]) -> None:
             if not forgotten_run.has_run():
                 print(f"{config} has ended. It ran no system, so it leaves no run directory.")
     finally:
-        if not options.out:
+        if is_new:
             with contextlib.suppress(OSError):
                 out.rmdir()
     if was_finished or not Run.is_finished(out):
@@ -84,6 +111,25 @@ def main(arguments: Sequence[str]) -> None:
             print("Report:", write_report(run))
         except ModuleNotFoundError as error:
             print(f"No report: it needs the Python package {error.name}")
+
+
+def _list_of_configs() -> str:
+    lines = ["Run one with `orrery run NAME`. `orrery run NAME --help` lists its options."]
+    for topic, names in TOPICS.items():
+        lines += ["", f"{topic}:"]
+        lines += [f"  {name:<21} {summary_of(CONFIG_DIR / f'{name}.py')}" for name in names.split()]
+    return "\n".join(lines)
+
+
+def _run_under_sst(engine: Engine, config: Path, arguments: Sequence[str], out: Path) -> None:
+    environment = engine.environment(arguments, out, config)
+    try:
+        run_in_foreground(engine.command(config, arguments), env=environment)
+    except OrreryError as error:
+        if error.status != INTERRUPTED_STATUS or Run.is_finished(out):
+            raise
+        print(file=sys.stderr)  # The line of progress has no end.
+        raise OrreryError("interrupted; no results were written", error.status) from None
 
 
 def run_script(config: Path, arguments: Sequence[str]) -> None:

@@ -48,11 +48,13 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     page.tiles(tiles)
     for number, finding in enumerate(run.findings[:_MOST_FINDINGS], start=1):
         page.text(f"{number}. {typeset(finding['text'])}")
+    if len(run.findings) > _MOST_FINDINGS:
+        page.text(f"The run's results.json has all {len(run.findings):,} findings.")
     page.text(
         "Each gain is foreseen for its cure alone, so they do not add up. The command orrery "
         "explain tries the cures."
         if run.findings
-        else "Nothing would gain 1% of the run time."
+        else "Among the cures that Orrery knows, nothing would gain 1% of the run time."
     )
     jobs = drawn_jobs(run)
     gains = {finding["job"]: finding["gain_s"] for finding in reversed(run.findings)}
@@ -60,10 +62,12 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     if len(shown) < len(jobs) and not thorough:
         page.text(
             f"The critical paths below are those of the {len(shown)} jobs with the most to gain. "
-            f"orrery report --thorough draws {len(jobs)}."
+            f"With --thorough, orrery report draws those of {len(jobs)} jobs."
         )
     for job in (job for job in jobs if thorough or job in shown):
         page.heading("The critical path" + f" of {job['name']}" * (len(jobs) > 1))
+        if job["has_restarted"]:
+            page.text("The job restarted. The picture and the table are of its last attempt.")
         _add_ranks(page, run, job)
         _add_causes(page, run, job)
     if jobs:

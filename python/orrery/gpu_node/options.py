@@ -27,8 +27,7 @@ from orrery.options import Options
 
 _LIBRARY_OPTIONS = (
     "library algorithm protocol tree_limit rings slice broadcast_slice reduce_slice slots "
-    "setup_latency "
-    "step_latency low_latency_limit low_latency_slice low_latency_bandwidth"
+    "setup_latency step_latency low_latency_limit low_latency_slice low_latency_bandwidth"
 )
 _OF_FAULTS = {"slow_gpus", "slow_factor"}
 _TRAINING_OPTIONS = (
@@ -58,7 +57,7 @@ def add_options(parser: Parser) -> None:
         "--gpu-model",
         type=str.lower,
         choices=GPU_MODELS,
-        help="A topology has these GPUs. Default: the oldest with enough NVLinks.",
+        help="The GPUs of --topology are of this model. Default: the oldest with enough NVLinks.",
     )
     parser.add_parameters("gpu_trainer", ["gpus", "devices"], "the node")
     add_hardware_options(parser)
@@ -110,6 +109,7 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
                     f"--node would replace the GPU nodes that {file.name} changes; use one of them"
                 )
         machine = machine_of(file.with_gpu_node(options.node) if options.node else file, False)
+        machine = machine if options.node else _with_warning_if_borrowed(machine, file)
     elif options.node:
         raise InputError("--node and --topology both give the wiring; use one of them")
     else:
@@ -117,6 +117,7 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
             "a run without --topology", *(machine_file.declared("gpu_node").keys() - _OF_FAULTS)
         )
         machine = with_devices_of(file, _machine_in(options.gpu_topology, options.gpu_model))
+    _give_each_nic_a_rail(options, file)
     if driver not in (DRIVER, TRAINER, None):
         options.refuse("training", "slow_gpus")
     nodes = getattr(options, "nodes", 2 if driver == DRIVER else 1)
@@ -139,6 +140,23 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
         return Training(network=layers_from(options), nodes=nodes, params=given).plan(node).uses()
 
     return with_hardware_options(machine, options, uses if driver else None)
+
+
+def _give_each_nic_a_rail(options: Options, file: machine_file.MachineFile) -> None:
+    """A network with rails stays rail-optimised when ``--set`` changes the number of NICs."""
+    is_chosen = "rails" in options.given or "rails" in file.settings.get("network", {})
+    has_rails = int(getattr(options, "rails", None) or 1) > 1
+    if has_rails and not is_chosen and "nics" in file.settings.get("node", {}):
+        options.rails = int(file.value("node", "nics"))
+
+
+def _with_warning_if_borrowed(machine: Machine, file: machine_file.MachineFile) -> Machine:
+    """A preset without GPUs may lend its jobs the nodes of the DGX-1."""
+    is_of_cpus = file.name in machine_file.preset_names() and file.value("node", "kind") != "gpu"
+    if not is_of_cpus or machine.title != MACHINES["dgx1"].title:
+        return machine
+    warning = f"The real {file.name} has no GPUs, so this run uses the node of dgx1."
+    return replace(machine, warnings=(*machine.warnings, warning))
 
 
 def _machine_in(path: str, gpu_model: str | None) -> Machine:

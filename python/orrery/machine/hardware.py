@@ -23,8 +23,8 @@ from orrery.system import Component, System
 if TYPE_CHECKING:
     from orrery.gpu_node.machine import Machine as GpuNode
 
-#: This lies between an I/O node and the storage, and between a node and the scheduler's client. It
-#: is assumed, as one trip through a network that is not otherwise modelled.
+#: This latency lies between an I/O node and the storage, and between a node and the scheduler's
+#: client. It is assumed, as one trip through a network that is not otherwise modelled.
 SERVICE_LATENCY = "1us"
 
 
@@ -73,7 +73,7 @@ class Hardware:
 
     @cached_property
     def gpu_node(self) -> "GpuNode":
-        """It has its NICs in their places."""
+        """Returns the GPU node, with each NIC beside the GPU that the machine or a job asks for."""
         from orrery.gpu_node.devices import spread_nics
         from orrery.gpu_node.presets import machine_of
 
@@ -306,7 +306,10 @@ class Cluster:
         """Returns the ``io_storage``, which lets the writers' data pass as the policy says."""
         if not writers:
             return None
+        # The nodes of a pool count only as far as the writers could fill them.
         nodes = len(set(self._nodes_of(writers)))
+        if self._pool:
+            nodes = min(nodes, sum(len(set(job.nodes)) for job in writers))
         centre = figures.centre(nodes, str(self._hardware.value("network", "host_bandwidth")))
         pipe, client = centre.add_client([job.fields["io"] for job in writers])
         self._system.facts["io_scheduler"]["platform"] = "this machine"
