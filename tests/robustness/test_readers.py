@@ -32,6 +32,7 @@ from orrery.reuse.timing import predict
 from orrery.sweep.grid import read_axes
 from orrery.tables import split_rows
 from orrery.workload import read_trace
+from orrery.workload.assemble import assembling
 from orrery.workload.graphs.chakra import import_chakra
 from reuse_traces import matmul, profile_of
 from robustness.samples import SAMPLES, TABLES, saved
@@ -229,6 +230,12 @@ def test_a_damaged_program_is_read_for_extrapolation_or_refused():
         Reader(trace, {}).program(0)
 
     assert_takes_or_refuses("repeat 2\nbarrier 1 0 0 0 0\ndone\n" + file.read_text(), read)
+
+
+def test_a_recording_whose_communicator_has_a_stray_rank_is_refused():
+    refusal = pytest.raises(InputError, match="a communicator has rank 195")
+    with refusal, assembling(Path("trace"), Path.cwd()) as scratch:
+        (scratch / "rank0.defs").write_text("ranks\t2\ncommunicator\t1\t0\t195\n")
 
 
 def output_of_fork(module, *arguments):

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from orrery.errors import OrreryError
+from orrery.errors import InputError, OrreryError
 from orrery.program.trace import FILE_OPERATIONS, NO_PARENT, Context, Recorded, Trace, rank_file
 from orrery.runs import whole_folder
 from orrery.workload.dry_run import prevent_deadlocks
@@ -105,6 +105,11 @@ def _assemble(scratch: Path, folder: Path, source_root: Path) -> None:
     if (later := scratch / _LATER_JOBS_FILE).exists():
         numbering.omitted["later MPI jobs of the command"] = later.stat().st_size
     members = [list(key[1:]) for key in numbering.communicators]
+    if strays := [rank for own in members for rank in own if not 0 <= rank < numbering.ranks]:
+        raise InputError(
+            f"the recording is damaged: a communicator has rank {strays[0]}, but the job's last "
+            f"is {numbering.ranks - 1}"
+        )
     omitted = dict(sorted(numbering.omitted.items()))
     trace = Trace(folder.name, numbering.ranks, list(numbering.contexts), members, omitted)
     trace.files = bool(numbering.files)
