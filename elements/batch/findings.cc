@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "batch/places.h"
+#include "core/readable.h"
 #include "core/text.h"
 
 namespace orrery::batch {
@@ -95,6 +96,8 @@ std::optional<std::string> noteOfTurns(const jobs::Job& job, const Profile& prof
       *std::max_element(shares.begin(), shares.end(),
                         [](const auto& a, const auto& b) { return a.second < b.second; });
   const bool has_slow_kernels = !job.kernels.empty() && most - mean >= (on_path - mean) / 2;
+  // An idle master lowers the mean too, but then some rank computes as long as the path does.
+  if (!has_slow_kernels && on_path - most < kLargeLoss) return std::nullopt;
   return concat(kIndent, "A mean rank computes for only ", percentText(mean), " of the time. ",
                 has_slow_kernels ? concat("The kernels of rank ", rank, " take the longest")
                                  : "The ranks compute in turn, as in a pipeline",
@@ -153,9 +156,11 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
     if (isWaitInNetwork(cause) && gain >= kLargeGain * runtime) network_matters = true;
     Results::Finding finding{std::string(critical::kCauseNames[cure]), gain, job.name};
     locate(finding, cause, job, profile, end, worst == blame.end() ? "" : nameOf(worst->first));
-    finding.text = concat(kTitles[cure], analysed_ == 1 ? "" : " in " + job.name, ". ",
-                          finding.text, ". ", kCureTexts[cure], " would gain ", timeText(gain),
-                          ", or ", percentText(gain / runtime), " of ", whole, ".");
+    const bool is_slowed = cause == critical::Imbalance && isEveryRankSlowed(profile);
+    finding.text =
+        concat(kTitles[cure], analysed_ == 1 ? "" : " in " + job.name, ". ", finding.text, ". ",
+               is_slowed ? "Computing at full speed" : kCureTexts[cure], " would gain ",
+               timeText(gain), ", or ", percentText(gain / runtime), " of ", whole, ".");
     results.finding(std::move(finding));
   }
   return network_matters;

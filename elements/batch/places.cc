@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
 #include <numeric>
 #include <tuple>
 
+#include "core/readable.h"
 #include "core/text.h"
 
 namespace orrery::batch {
@@ -85,7 +85,9 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
   }
   finding.text = concat("Rank ", rank, " computes longer than a typical rank");
   const auto idlest = heaviest(excesses, [](const critical::Excess& own) { return -own.net; });
-  if (2 * others.size() >= excesses.size() && idlest->second.net <= net / 2) {
+  if (isEveryRankSlowed(profile)) {
+    finding.text = "Every rank computes on a slow node or GPU";
+  } else if (2 * others.size() >= excesses.size() && idlest->second.net <= net / 2) {
     finding.text = concat(
         "Rank ", idlest->first,
         " has too little to do, so most ranks compute longer than they need to, such as rank ",
@@ -200,25 +202,10 @@ bool hasOnlyGpuKernels(const jobs::Job& job) {
 
 }  // namespace
 
-std::string timeText(double seconds) {
-  // Each unit has its size, and the least time that is written in it, as in `units.readable_time`.
-  for (const auto& [unit, size, least] : {std::tuple("days", 86400.0, 3 * 86400.0),
-                                          {"h", 3600.0, 3 * 3600.0},
-                                          {"min", 60.0, 1000.0},
-                                          {"s", 1.0, 1.0},
-                                          {"ms", 1e-3, 1e-3},
-                                          {"µs", 1e-6, 1e-6}}) {
-    if (seconds < 0.9995 * least) continue;
-    const double value = seconds / size;
-    return value >= 99.95 ? concat(std::fixed, std::setprecision(0), value, " ", unit)
-                          : concat(std::setprecision(3), value, " ", unit);
-  }
-  return concat(std::setprecision(3), seconds * 1e9, " ns");
-}
-
-std::string percentText(double share) {
-  return share < 0.0995 ? concat(std::setprecision(2), 100 * share, "%")
-                        : concat(std::lround(100 * share), "%");
+bool isEveryRankSlowed(const Profile& profile) {
+  return !profile.excesses.empty() &&
+         std::all_of(profile.excesses.begin(), profile.excesses.end(),
+                     [](const auto& item) { return item.second.net > 0; });
 }
 
 std::string computeSite(const jobs::Job& job, uint32_t context) {

@@ -8,9 +8,9 @@
 
 namespace orrery::batch {
 
-/// Such as "46.9 ms".
-std::string timeText(double seconds);
-std::string percentText(double share);
+/// Balancing takes from some ranks what it gives to others, so only slow hardware makes all of
+/// them overrun.
+bool isEveryRankSlowed(const critical::Profile& profile);
 /// Such as "compute at heat.c:12 in main", or "compute before MPI_Send at heat.c:14 in main", since
 /// a recording knows compute only by the call that ends it.
 std::string computeSite(const jobs::Job& job, uint32_t context);

@@ -36,8 +36,8 @@ std::string whyFew(const files::Usage& usage, size_t used, size_t all) {
 }
 
 /// Client, I/O node and target work side by side, so a request may wait longest at one that is not
-/// the limit. One that the job alone keeps busy for half of its time is. Returns nothing if the job
-/// is alone and keeps none that busy.
+/// the limit. The limit is one that the job alone keeps busy for half of its time. Returns nothing
+/// if the job is alone and keeps none that busy.
 std::optional<files::Limit> limitOf(const files::Usage& usage, bool is_only_job) {
   const files::Waits& waits = usage.longest;
   if (waits[files::Metadata] > usage.longest_transfers) return files::Metadata;

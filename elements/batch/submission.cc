@@ -125,10 +125,9 @@ std::vector<Param> Submission::fields() {
           "spares", "",
           "The job also holds these spare nodes, and goes on with them if its own fail. For "
           "sliding, its nodes form equal rows with one spare at the end of each."),
-      Param::choice(
-          "sliding", Spares::methods(), "0d",
-          "A failed node's ranks move to the nearest spare (0d), or slide along their row "
-          "with those beyond them (1d), or all rows slide (2d)."),
+      Param::choice("sliding", Spares::methods(), "0d",
+                    "A failed node's ranks move to the nearest spare (0d), or slide along their "
+                    "row with those beyond them (1d), or all rows slide (2d)."),
       Param::quantity("start", "s", "0s",
                       "The job starts no sooner than this, and only once its nodes are free."),
       Param::texts("after", "",

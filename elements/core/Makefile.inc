@@ -23,6 +23,8 @@ liborrery_models_la_SOURCES += \
   elements/core/plugins.h \
   elements/core/pool.h \
   elements/core/random.h \
+  elements/core/readable.cc \
+  elements/core/readable.h \
   elements/core/recycling.cc \
   elements/core/recycling.h \
   elements/core/registry.h \

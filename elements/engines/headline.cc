@@ -1,54 +1,19 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "engines/headline.h"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <iomanip>
 #include <optional>
 #include <sstream>
 #include <string_view>
 #include <vector>
 
 #include "core/error.h"
+#include "core/readable.h"
 #include "core/text.h"
 
 namespace orrery {
 namespace {
 
 using Metrics = std::map<std::string, double>;
-
-struct TimeUnit {
-  std::string_view name;
-  double seconds;
-  /// A time is written in the first unit of which it has at least this many.
-  double fewest;
-};
-
-/// `readable_time` in python/orrery/units.py has the same steps.
-constexpr std::array<TimeUnit, 8> kTimeUnits{{{"years", 365.25 * 86400, 3},
-                                              {"days", 86400, 3},
-                                              {"h", 3600, 3},
-                                              {"min", 60, 1000.0 / 60},
-                                              {"s", 1, 1},
-                                              {"ms", 1e-3, 1},
-                                              {"µs", 1e-6, 1},
-                                              {"ns", 1e-9, 0}}};
-
-TimeUnit unitFor(double seconds) {
-  const double size = seconds == 0 ? 1 : std::abs(seconds);
-  return *std::find_if(kTimeUnits.begin(), kTimeUnits.end(), [&](const TimeUnit& unit) {
-    return size >= 0.99995 * unit.fewest * unit.seconds;
-  });
-}
-
-/// Returns four significant digits, or a whole number with thousands separators.
-std::string readable(double value) {
-  if (std::abs(value) < 999.95) return concat(std::setprecision(4), value + 0.0);
-  std::string digits = concat(std::fixed, std::setprecision(0), std::abs(value));
-  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return (value < 0 ? "-" : "") + digits;
-}
 
 /// It keeps a line with "{if METRIC}" only if that metric is not 0, and with "{unless METRIC}" only
 /// if it is.
@@ -106,7 +71,7 @@ std::string fillFields(std::string_view pattern, const Metrics& metrics) {
       text += readable(100 * *share) + "%";
     } else if (const auto value = takeField(pattern, "{", "}", metrics)) {
       const auto margin = takeField(pattern, " ± {", "}", metrics);
-      const TimeUnit unit = takeSeconds(pattern) ? unitFor(*value) : TimeUnit{"", 1, 0};
+      const TimeUnit unit = takeSeconds(pattern) ? unitFor(*value) : TimeUnit{"", 1};
       text += readable(*value / unit.seconds);
       if (margin) text += " ± " + readable(*margin / unit.seconds);
       if (!unit.name.empty()) text += concat(" ", unit.name);

@@ -156,9 +156,8 @@ std::vector<Param> fatTreeParams() {
   return paramsWith(Param::text(
       "shape", "8,8,16:8,8",
       "A fat tree's shape is NODES,LEAVES:SPINES, with the nodes of one leaf. With three levels it "
-      "is "
-      "NODES,LEAVES,PODS:SPINES,CORES, with the leaves and spines of one pod, and the cores above "
-      "one spine. SPINES or CORES such as 4x2 has 4 switches with 2 links to each."));
+      "is NODES,LEAVES,PODS:SPINES,CORES, with the leaves and spines of one pod, and the cores "
+      "above one spine. SPINES or CORES such as 4x2 has 4 switches with 2 links to each."));
 }
 
 Wiring fatTreeWiring(const Params& params) { return wiringOf(params, treeOfShape); }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/readable.h"
 #include "core/text.h"
 
 namespace orrery::genz_monitor {
@@ -189,9 +190,7 @@ std::string percent(double share) { return concat(std::lround(100 * share), "%")
 
 /// Returns a text such as "1 path" or "2,735 paths".
 std::string pathsText(size_t count) {
-  std::string digits = concat(count);
-  for (size_t place = digits.size(); place > 3; place -= 3) digits.insert(place - 3, ",");
-  return digits + (count == 1 ? " path" : " paths");
+  return readable(static_cast<double>(count)) + (count == 1 ? " path" : " paths");
 }
 
 /// Says where messages wait, in words that follow "messages wait".
@@ -376,8 +375,7 @@ std::string Diagnosis::likelyCause(const Cause& main, const Names& names) const 
   }
   if (main.name == "receiver") {
     return concat(
-        "Likely cause: the receiver. Messages arrive before their receive is posted, above "
-        "all at ",
+        "Likely cause: the receiver. Messages arrive before their receive is posted, above all at ",
         names.rank(main.rank), "; that is ", share,
         " of the waiting. The receive that comes late is ", names.site(main.context), ".");
   }

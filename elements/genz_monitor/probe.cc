@@ -56,9 +56,8 @@ std::vector<Param> Probe::params() {
                  "The monitor's records of a marked packet note whose packets were ahead of it."),
              Param::flag(
                  "acknowledge", "off",
-                 "The receiving NIC answers each tracked command with a marked "
-                 "packet. That shows the way back, but loads the network and so changes the "
-                 "predicted times."),
+                 "The receiving NIC answers each tracked command with a marked packet. That shows "
+                 "the way back, but loads the network and so changes the predicted times."),
          };
 }
 

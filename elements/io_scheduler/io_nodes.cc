@@ -240,8 +240,7 @@ Element describeIoNodes() {
   return {
       "It models I/O nodes. With targets, they are the servers of a parallel file system, and the "
       "first is also its metadata server. Without targets, each holds the checkpoints' writes "
-      "until the "
-      "orrery.io_storage has taken them.",
+      "until the orrery.io_storage has taken them.",
       ioNodeParams(),
       {{"nic%d",
         "Each of these, numbered from 0, leads to a port node%d of the network, and makes one I/O "

@@ -85,8 +85,7 @@ std::vector<MeasureInfo> metrics() {
       {"least_source_load", "share", "The slowest source injected this load."},
       {"latency_mean_ns", "ns",
        "On average, a packet's last flit arrives this long after its message's creation, so the "
-       "wait at the "
-       "source counts. It is 0 if no packet was measured."},
+       "wait at the source counts. It is 0 if no packet was measured."},
       {"latency_median_ns", "ns", "This is the median of the packets' latencies, to within 2%."},
       {"latency_p99_ns", "ns",
        "This is the 99th percentile of the packets' latencies, to within 2%."},
@@ -160,12 +159,11 @@ Element describe() {
     described.params.push_back(
         Param::integer("index", Param::kRequired, "This is the number of the " + part + ".")
             .atMost("1e9"));
-    described.ports.push_back(
-        {"peer%d",
-         "It leads to the " + part +
-             " of that index. One link carries all the wires between the two. "
-             "Its latency must not exceed theirs.",
-         Protocol{"wires"}});
+    described.ports.push_back({"peer%d",
+                               "It leads to the " + part +
+                                   " of that index. One link carries all the wires between the "
+                                   "two. Its latency must not exceed theirs.",
+                               Protocol{"wires"}});
   }
   described.statistics = TrafficMeter::statistics();
   described.metrics = metrics();

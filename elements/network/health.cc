@@ -239,8 +239,8 @@ void Health::report(Results& results) const {
   results.sum("messages_failed", given_up_);
   if (given_up_ > 0) {
     results.warn(
-        "Some messages were given up, since no path led round an outage within their "
-        "resends; see messages_failed.");
+        "Some messages were given up, since no path led round an outage within their resends; see "
+        "messages_failed.");
   }
 }
 

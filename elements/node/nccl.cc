@@ -129,13 +129,12 @@ std::vector<Param> Nccl::params() {
       Param::choice(
           "library", {"nccl1", "nccl2", "nccl2.27"}, "nccl2",
           "The GPUs run this version of NCCL. nccl1 has one ring in PCIe order. nccl2 is version "
-          "2.3, with all the rings that "
-          "NVLink allows. nccl2.27 adds trees across nodes, LL128 and NVLS."),
-      Param::choice(
-          "algorithm", {"ring", "tree", "nvls", "auto"}, "",
-          "NCCL uses this algorithm. nccl2.27 defaults to auto, and then chooses by its "
-          "cost model. nccl1 and nccl2 default to ring, and with auto they use a tree for sizes up "
-          "to tree_limit. Across nodes those two always use rings."),
+          "2.3, with all the rings that NVLink allows. nccl2.27 adds trees across nodes, LL128 and "
+          "NVLS."),
+      Param::choice("algorithm", {"ring", "tree", "nvls", "auto"}, "",
+                    "NCCL uses this algorithm. nccl2.27 defaults to auto, and then chooses by its "
+                    "cost model. nccl1 and nccl2 default to ring, and with auto they use a tree "
+                    "for sizes up to tree_limit. Across nodes those two always use rings."),
       Param::quantity("tree_limit", "B", "8KiB",
                       "With the algorithm auto, nccl1 and nccl2 use a tree up to this size."),
       Param::choice(

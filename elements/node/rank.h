@@ -221,8 +221,7 @@ class Rank {
   std::unique_ptr<Files> files_;
   Pool<Collective> collectives_;
   LeanQueue<uint32_t> finished_rounds_;
-  /// The keys are the communicators and arguments of the rank's neighbourhood collectives so far.
-  /// The values are unused.
+  /// These are the communicators and arguments of the rank's neighbourhood collectives so far.
   std::set<std::pair<int64_t, std::vector<int64_t>>> descriptors_;
 
   LeanQueue<Transfer> posted_;

@@ -45,7 +45,7 @@ size_t RankPath::placeOf(uint32_t context) const {
   return found - balances_.begin();
 }
 
-/// On a slow node, a context can overrun that balancing leaves as it is.
+/// A slow node can also overrun in a context that has no balance yet.
 RankPath::Excess& RankPath::excessOf(uint32_t context) {
   const size_t place = placeOf(context);
   if (!isAt(place, context)) {

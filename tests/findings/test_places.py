@@ -36,6 +36,25 @@ def test_ranks_that_compute_in_turn_are_pointed_out():
     assert "Among the cures that Orrery knows" in findings
 
 
+def test_an_idle_master_is_no_pipeline():
+    def main(world):
+        if world.rank > 0:
+            world.compute("1ms")
+        world.barrier()
+
+    assert not [note for note in run_of(main, 8).results["notes"] if "in turn" in note]
+
+
+def test_ranks_that_are_all_slowed_are_not_compared():
+    def main(world):
+        world.compute("1ms")
+
+    job = MpiJob(workload.skeleton(main, 8), ranks_per_node=8, placement=[0])
+    run = run_jobs([job], failures=Failures(outages=[Outage("node", 0, 0, slowdown=2)]))
+    assert "Every rank computes on a slow node" in run.findings[0]["text"]
+    assert "Computing at full speed would gain 1 ms" in run.findings[0]["text"]
+
+
 def run_on_gpus(main, **arguments):
     job = MpiJob(workload.skeleton(main, 8), ranks_per_node=8)
     return run_jobs([job], preset="dgx1", **arguments)

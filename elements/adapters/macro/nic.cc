@@ -64,8 +64,7 @@ Element describeNic() {
   Element described;
   described.help =
       "This NIC puts an SST-macro node on Orrery's network. It fills the slot 'nic' of "
-      "macro.simple_node. Link the node's port 'rtr' to the network's "
-      "port node%d of its id.";
+      "macro.simple_node. Link the node's port 'rtr' to the network's port node%d of its id.";
   described.params = genz_monitor::samplingParams();
   described.params.push_back(Param::integer("seed", "1", "This is the seed of the sampling."));
   return described;

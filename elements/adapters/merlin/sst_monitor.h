@@ -192,8 +192,7 @@ class Collector final : public SST::Component {
     Element described;
     described.help =
         "After the run, the collector gives the probes' notes to the Gen-Z monitor, and writes the "
-        "run "
-        "directory.";
+        "run directory.";
     described.params = RunDirectory::params() + replayParams();
     described.ports = {
         {"probe%d", "These ports lead to each orrery_merlin.probe, and are numbered from 0."}};

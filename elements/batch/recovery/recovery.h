@@ -112,8 +112,8 @@ class Recovery {
   std::map<uint32_t, Time> repairs_;  ///< Each node that has failed has its last repair here.
   std::map<uint32_t, Holder> holders_;
   std::map<uint32_t, Past> pasts_;
-  std::map<std::pair<uint32_t, uint64_t>, Saving>
-      savings_;  ///< The key is an attempt and its checkpoint.
+  /// The key is an attempt and its checkpoint.
+  std::map<std::pair<uint32_t, uint64_t>, Saving> savings_;
   /// These attempts have lost a message, and these nodes are cut off until a time.
   std::vector<uint32_t> broken_;
   std::vector<std::pair<uint32_t, Time>> cut_off_;

@@ -166,8 +166,8 @@ void Fabric::addPort(RouterId router, const Topology::Port& port, uint32_t far_p
 [[gnu::noinline]] void Fabric::notePlacement(const Arrival& arrival) {
   if (!observer_) {
     throw InputError(
-        "a marked packet came, but the port 'monitor' has no link; link it on every "
-        "component of the network");
+        "a marked packet came, but the port 'monitor' has no link; link it on every component of "
+        "the network");
   }
   observer_->placed(arrival.channel, channels_[arrival.channel].port, packets_[arrival.packet]);
 }

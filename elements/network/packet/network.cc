@@ -300,8 +300,8 @@ void Network::checkMemory(Part& part) const {
   if (freeMemory() > kReserve + (static_cast<double>(part.packets_checked) * kBytesPerPacket))
     return;
   throw InputError(
-      "the network's buffers are filling faster than this machine's memory allows: "
-      "full, they would need about ",
+      "the network's buffers are filling faster than this machine's memory allows: full, they "
+      "would need about ",
       memoryText(packetRoom(first_shard_) * kBytesPerPacket),
       "; lower the load, the buffers or the cycles");
 }

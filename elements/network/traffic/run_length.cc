@@ -57,8 +57,8 @@ std::vector<Param> RunLength::params() {
           .needs(kSynthetic, isSynthetic),
       Param::integer(
           "warmup", "",
-          "Measuring starts after this many cycles. By default that is half of the run, "
-          "or none beside a job. Without cycles, the run warms up for longer if it must.")
+          "Measuring starts after this many cycles. By default that is half of the run, or none "
+          "beside a job. Without cycles, the run warms up for longer if it must.")
           .atMost("5e13")
           .needs(kSynthetic, isSynthetic),
       Param::flag("background", "off",
@@ -99,11 +99,10 @@ RunLength::RunLength(const Topology& topology, const Hardware& hardware, const P
   const double each = load * usual / packet_time;
   const bool is_costly = each > kMostFirstPacketsPerNode && each * nodes > kMostFirstPackets;
   if (is_costly || usual > 10 * kLongestFirstRun) {
-    throw InputError(
-        "this traffic needs at least ", usual, " cycles and ", each * nodes,
-        " packets to converge, which is too much for a run that chooses its own length; "
-        "give cycles, or choose ",
-        is_costly ? "larger packets or smaller messages" : "a higher load");
+    throw InputError("this traffic needs at least ", usual, " cycles and ", each * nodes,
+                     " packets to converge, which is too much for a run that chooses its own "
+                     "length; give cycles, or choose ",
+                     is_costly ? "larger packets or smaller messages" : "a higher load");
   }
   first = firstSpan(params, usual);
 }

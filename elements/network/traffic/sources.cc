@@ -30,8 +30,8 @@ void Sources::add(bool is_driven) {
   const NodeId node = shard_.nodes[rates_.size()];
   if (is_driven && pattern_ && shard_.length.mode != RunLength::Mode::Background) {
     throw InputError("node ", node,
-                     " is linked, but the network would stop with its synthetic traffic; "
-                     "set traffic to none, or background to on");
+                     " is linked, but the network would stop with its synthetic traffic; set "
+                     "traffic to none, or background to on");
   }
   rates_.push_back(pattern_ && !is_driven ? pattern_->rate(node) : 0);
   const double chance = load_ * rates_.back() / shard_.hardware.messageFlits(message_bytes_);

@@ -18,9 +18,9 @@ std::vector<Param> congestionParams() {
   std::vector declared{
       Param::choice(
           "congestion_control", Policies::names(), "none",
-          "With backpressure, an endpoint whose link is congested paces those who send "
-          "to it, as in Slingshot. With ecn, any congested link marks packets, and their "
-          "sources lower their rates, as in DCQCN. Flows always behave as under ideal control."),
+          "With backpressure, an endpoint whose link is congested paces those who send to it, as "
+          "in Slingshot. With ecn, any congested link marks packets, and their sources lower their "
+          "rates, as in DCQCN. Flows always behave as under ideal control."),
       Param::number("congestion_threshold", "0.5",
                     "A queue counts as congested from this point between that of a busy link, "
                     "which is 0, and a full buffer, which is 1.")
