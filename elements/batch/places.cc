@@ -72,6 +72,14 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
     slowest = heaviest(excesses, [](const critical::Excess& excess) { return excess.gross; });
   const auto& [rank, excess] = *slowest;
   finding.rank = rank;
+  if (isSlowedByHardware(job, profile)) {
+    const auto slowed = std::count_if(excesses.begin(), excesses.end(),
+                                      [](const auto& item) { return item.second.net > 0; });
+    finding.text = concat("Rank ", rank, " computes on a slow node or GPU");
+    if (slowed > 1)
+      finding.text += concat(", as ", slowed == 2 ? "does " : "do ", slowed - 1, " more");
+    return;
+  }
   if (!job.frames.empty())
     finding.context = computeSite(job, is_steady(net) ? excess.net_context : excess.gross_context);
   if (!is_steady(net)) {
@@ -85,9 +93,7 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
   }
   finding.text = concat("Rank ", rank, " computes longer than a typical rank");
   const auto idlest = heaviest(excesses, [](const critical::Excess& own) { return -own.net; });
-  if (isEveryRankSlowed(profile)) {
-    finding.text = "Every rank computes on a slow node or GPU";
-  } else if (2 * others.size() >= excesses.size() && idlest->second.net <= net / 2) {
+  if (2 * others.size() >= excesses.size() && idlest->second.net <= net / 2) {
     finding.text = concat(
         "Rank ", idlest->first,
         " has too little to do, so most ranks compute longer than they need to, such as rank ",
@@ -202,10 +208,9 @@ bool hasOnlyGpuKernels(const jobs::Job& job) {
 
 }  // namespace
 
-bool isEveryRankSlowed(const Profile& profile) {
-  return !profile.excesses.empty() &&
-         std::all_of(profile.excesses.begin(), profile.excesses.end(),
-                     [](const auto& item) { return item.second.net > 0; });
+bool isSlowedByHardware(const jobs::Job& job, const Profile& profile) {
+  return !job.is_imbalanced || std::all_of(profile.excesses.begin(), profile.excesses.end(),
+                                           [](const auto& item) { return item.second.net > 0; });
 }
 
 std::string computeSite(const jobs::Job& job, uint32_t context) {

@@ -186,7 +186,8 @@ RunDirectory::RunDirectory(const Params& params)
   }
   std::error_code error;
   if (fs::exists(folder_ / kResultsFile, error)) {
-    throw InputError(folder_.string(), " already holds a finished run; choose another --out");
+    throw InputError(folder_.string(),
+                     " already holds a finished run; remove it, or choose another --out");
   }
   if (fs::exists(folder_ / "runs", error) && fs::exists(folder_ / "report.html", error)) {
     throw InputError(folder_.string(), " holds a sweep; choose another --out");

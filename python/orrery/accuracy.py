@@ -103,9 +103,12 @@ def _evidence(results: Mapping[str, Any]) -> _Evidence:
     elif any(params.get("traffic", "none") != "none" for params in routers):
         signs.add(f"synthetic-{network.get('topology', 'dragonfly')}")
     # A user's own file may have the name of a preset.
-    given = results.get("parameters", {}).get("machine")
-    is_own_file = bool(given) and given not in machine_file.preset_names()
+    parameters, presets = results.get("parameters", {}), machine_file.preset_names()
+    is_own_file = bool(parameters.get("machine")) and parameters["machine"] not in presets
     preset = "" if is_own_file else machine.get("name", "")
+    # These two options replace the machine's GPU node.
+    if parameters.get("node") or parameters.get("gpu_topology"):
+        preset = parameters.get("node") if parameters.get("node") in presets else ""
     entries = _entries(signs, preset)
     own = [entry for entry in entries if entry["preset"]]
     covers_machine = any(entry["spans_nodes"] for entry in own) if has_network else bool(entries)

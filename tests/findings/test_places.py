@@ -51,7 +51,7 @@ def test_ranks_that_are_all_slowed_are_not_compared():
 
     job = MpiJob(workload.skeleton(main, 8), ranks_per_node=8, placement=[0])
     run = run_jobs([job], failures=Failures(outages=[Outage("node", 0, 0, slowdown=2)]))
-    assert "Every rank computes on a slow node" in run.findings[0]["text"]
+    assert "computes on a slow node or GPU, as do 7 more" in run.findings[0]["text"]
     assert "Computing at full speed would gain 1 ms" in run.findings[0]["text"]
 
 

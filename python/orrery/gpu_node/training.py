@@ -55,7 +55,7 @@ def training_params() -> list[Param]:
             "4MiB",
             "With overlap, an all-reduce starts once this much of the gradients is ready.",
         ),
-        param("value_size", "B", "4B", "A parameter or an activation has this size.", "1b 16B"),
+        param("value_size", "B", "4B", "A parameter or an activation has this size.", "0.125B 16B"),
         param(
             "data_type",
             ("auto", *DATA_TYPES),
