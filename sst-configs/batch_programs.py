@@ -52,6 +52,11 @@ if not (options.log or options.slurm_conf or options.nodes is not None):
     options.nodes = 64
 system = System(options)
 log, site = slurm.log_and_site(system, options)
+if not options.log and len(site.nodes) < 8:
+    config.error(
+        "generated jobs have up to a quarter of the nodes, and a job on one node runs no program; "
+        "give 8 or more nodes, or your own jobs with --log"
+    )
 
 queue, network = slurm.params_from(options), {"network_model": options.network_model}
 system.headline += QueuedMachine(

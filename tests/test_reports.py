@@ -14,7 +14,7 @@ import pytest
 from orrery import accuracy, cli, machine_file, validation_summary
 from orrery.report import words, write_report
 from orrery.report.page import Page, label
-from orrery.units import readable_time
+from orrery.units import readable_size, readable_time
 from support import ROOT, orrery, refusal, simulate
 
 
@@ -162,3 +162,16 @@ def test_a_long_table_is_folded_and_says_what_it_leaves_out():
     text = page.write(Path("page.html")).read_text()
     assert "<summary>Show the first 2,000 of the 5,000 rows" in text
     assert text.count(">job-") == 2000
+
+
+def test_a_size_has_the_unit_that_suits_it():
+    sizes = [readable_size(size) for size in (0, 999, 2**26, 999.9e9, 9728e9)]
+    assert sizes == ["0 B", "999 B", "67.1 MB", "1 TB", "9.73 TB"]
+
+
+def test_the_map_of_a_machine_counts_nodes_and_not_their_nics():
+    text = write_report(simulate("llm_training")).read_text()
+    figures = re.findall(r'<figure><script type="application/json">(.*?)</script>', text)
+    (drawn,) = (json.loads(one) for one in figures if "node in the group" in one)
+    assert drawn["data"][0]["y"] == [0, 1]
+    assert ">2 GPU nodes<" in text

@@ -98,7 +98,8 @@ def _declarations(part: str) -> list[Param]:
                 "cores",
                 "integer",
                 "",
-                "A node has this many cores. A run with more ranks on one gets a warning.",
+                "A node of the machine's own kind has this many cores, which the batch scheduler "
+                "gives out. A run with more ranks on one gets a warning.",
                 "1",
             ),
             *params.of_part("node", part),
@@ -219,6 +220,10 @@ class MachineFile:
         machine = replace(self, settings=settings)
         if preset := settings.get("gpu_node", {}).get("preset"):
             machine = machine.with_gpu_node(preset)
+        # A network with a rail for each NIC keeps that, unless its rails are set too.
+        nics, rails = (str(self.value(*key)) for key in (("node", "nics"), ("network", "rails")))
+        if "nics" in settings.get("node", {}) and nics == rails != "1":
+            machine = machine.with_more({"network.rails": settings["node"]["nics"]})
         # A Machine applies the settings of a blank machine to its own preset.
         return _with_its_nodes("--set", machine) if self.name else machine
 

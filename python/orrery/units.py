@@ -77,3 +77,10 @@ def readable_time(seconds: float) -> str:
     fits = (unit for unit, least in _UNIT_FROM.items() if abs(seconds) >= 0.9995 * least)
     unit = next(fits, "ns" if seconds else "s")
     return f"{readable(float(f'{seconds / SECONDS[unit]:.3g}'))} {unit}"
+
+
+def readable_size(size: float) -> str:
+    """Returns three digits in the unit that suits them, such as "67.1 MB"."""
+    fits = (prefix for prefix in "PTGMk" if size >= 0.9995 * _PREFIXES[prefix])
+    prefix = next(fits, "")
+    return f"{readable(float(f'{size / _PREFIXES[prefix]:.3g}'))} {prefix}B"

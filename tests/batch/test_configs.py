@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from batch.schedules import write_swf
+from orrery import machine_file
 from orrery.batch import mixes
 from orrery.launch import Engine
+from orrery.machine.site import site_of
 from orrery.runs import records
 from support import (
     assert_restart_changes_nothing,
@@ -47,7 +49,7 @@ def test_kth_under_easy(shared_data):
         ("", {"nodes": 10}),
         ("", {"nodes": 5, "cores_per_node": 2}),
         ("; MaxNodes: 2\n; MaxProcs: 10\n", {}),
-        ("", {"machine": "cori", "nodes": 10}),
+        ("", {"machine": "cori", "nodes": 10, "cores_per_node": 1}),
         ("", {"machine": "archer", "nodes": 2, "set": "node.cores=5", "placement": "groups"}),
     ],
 )
@@ -177,7 +179,19 @@ def test_a_study_counts_the_jobs_that_only_one_of_its_runs_has():
     )
     printed = orrery("run", "slurm_study", "--engine=builtin", "--no-report", *files).stdout
     assert printed.splitlines()[1].startswith("  Mean wait")
-    assert "Not comparable    1 job" in printed
+    assert "Warning: 1 job ran in only one of the two runs" in printed
+
+
+def test_a_preset_gives_the_scheduler_its_cores():
+    cores = {name: site_of(machine_file.load(name), 2).cores for name in ("cori", "selene")}
+    assert cores == {"cori": 2 * 68, "selene": 2 * 128}
+    for name in machine_file.preset_names():
+        assert "cores" in machine_file.load(name).part("node"), name
+
+
+def test_too_few_nodes_for_programs_are_refused_with_a_remedy():
+    assert "give 8 or more nodes" in refusal("run", "batch_programs", "--nodes=7")
+    assert simulate("batch_programs", nodes=8, jobs=10).metrics["flows"] > 0
 
 
 def test_a_study_of_your_log_warns_that_the_nodes_are_not_yours():

@@ -190,3 +190,32 @@ def test_python_and_the_elements_read_a_quantity_alike(text):
             system.run_aside()
     else:
         assert system.run_aside().metrics["job0_start_s"] == pytest.approx(seconds, rel=1e-12)
+
+
+def test_the_list_of_presets_has_their_cores_nics_and_gpus():
+    listed = orrery("machines").stdout
+    assert "| selene | Selene | gpu | 128 | 8 | 8 a100-80gb |" in listed
+    assert "| archer | ARCHER | cpu | 24 | 1 |  |" in listed
+
+
+def test_the_rails_follow_the_number_of_nics_unless_they_are_set():
+    def rails(name, *settings):
+        return int(machine_file.load(name).with_settings(settings).value("network", "rails"))
+
+    assert rails("selene", "node.nics=4") == 4
+    assert rails("selene", "node.nics=4", "network.rails=2") == 2
+    assert rails("dgx1", "node.nics=4") == 1
+    run = simulate("llm_training", set="node.nics=4")
+    assert run.results["machine"]["network"]["rails"] == "4"
+
+
+def test_a_file_with_fewer_nics_is_told_to_place_them():
+    name = write('base = "selene"\n[node]\nnics = 4')
+    assert "lists 8; list 4 GPUs there" in refusal("run", "llm_training", "--machine", name)
+
+
+def test_training_on_a_machine_without_gpus_says_whose_it_borrows():
+    model = "--machine=cori --gpus=2 --layers=2 --global-batch=2 --hidden=256 --heads=4"
+    for command in ("run llm_training --engine=builtin --no-report", "plan"):
+        done = orrery(*command.split(), *model.split())
+        assert (done.stdout + done.stderr).count("The real cori has no GPUs") == 1

@@ -108,8 +108,43 @@ def test_the_showcase_ends_with_findings_and_its_report():
     assert lines[-1] == "Report: show/report.html"
     assert lines[lines.index("Findings:") + 1].startswith("  1. I/O in climate.")
     assert metrics["io_moved_gb"] > 1000
+    assert metrics["job0_slowdown"] == pytest.approx(1, abs=0.01)
+    assert lines[1].endswith("on 27 nodes, within 1% of its time alone")
     for of_a_family in ("flows", "knl_kernels_fast", "job3_compute_s"):
         assert metrics[of_a_family] > 0
+
+
+def test_a_slowdown_that_flows_resolve_is_printed():
+    options = "--engine=builtin --no-report --network-model=flow --checkpoint-size=1GB"
+    line = orrery("run", "interference", *options.split()).stdout.splitlines()[1]
+    assert line.endswith(" ms alone")
+
+
+def lone_writer(**options):
+    sizes = {"writers": 1, "checkpoints": 1, "checkpoint_size": "100GB", "iterations": 1}
+    return simulate("interference", network_model="flow", **sizes, **options)
+
+
+def test_dilation_with_a_burst_buffer_counts_from_the_links_of_the_io_nodes():
+    run = lone_writer(burst_buffer="10TB")
+    at_link_rate_s = 1600 / (4 * 10.2)
+    expected = run.metrics["job2_runtime_s"] / at_link_rate_s
+    assert run.metrics["dilation"] == pytest.approx(expected, rel=1e-3)
+    assert "carry only" not in str(run.results["warnings"])
+
+
+def test_storage_that_outruns_its_io_nodes_gets_a_warning():
+    assert "4 I/O nodes carry only 40.8 GB/s" in str(
+        lone_writer(storage_bandwidth="1TB/s").warnings
+    )
+
+
+def test_a_machine_that_describes_no_storage_says_what_is_assumed():
+    words = "4 I/O nodes at an assumed 20 GB/s"
+    assert words in str(lone_writer(machine="dgx1").results["warnings"])
+    assert words not in str(lone_writer(machine="dgx1", storage_bandwidth="9GB/s").results)
+    run = simulate("resilience", machine="dgx1", nodes=64, checkpoint_size="1GB")
+    assert words in str(run.results["warnings"])
 
 
 def test_the_small_machine_has_all_five_families():

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from orrery.params import WORKLOADS, Declaration
 from orrery.summary import Summary
 from orrery.system import System
+from orrery.textfiles import counted
 
 NAME = "schedule_change"
 _HEADLINE = [
@@ -15,8 +16,6 @@ _HEADLINE = [
     "  Makespan          {baseline_makespan_s} s before the change, and {makespan_s} s with it",
     "  A job's wait      changes by {wait_change_mean_s} s on average, with a standard deviation "
     "of {wait_change_sd_s} s",
-    "{if jobs_not_compared}  Not comparable    {jobs_not_compared} job(s) ran in only one of the "
-    "two runs, so the means and makespans are of different jobs",
 ]
 
 WORKLOADS[NAME] = Declaration(
@@ -65,8 +64,13 @@ def add_changes(
             by_user[user].append(now - before)
     changes = [change for own in by_user.values() for change in own] or [0]
     pairs = zip(waits_s, jobs["wait_s"], strict=True)
+    if others := sum((before is None) != (now is None) for before, now in pairs):
+        summary.warnings.append(
+            f"{counted(others, 'job')} ran in only one of the two runs, so the mean waits and the "
+            "makespans are of different jobs."
+        )
     summary.metrics |= {
-        "jobs_not_compared": sum((before is None) != (now is None) for before, now in pairs),
+        "jobs_not_compared": others,
         "baseline_mean_wait_s": mean_wait_s,
         "baseline_makespan_s": makespan_s,
         "makespan_change": summary.measured["makespan_s"] / makespan_s - 1 if makespan_s else 0,

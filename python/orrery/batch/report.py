@@ -30,6 +30,8 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         return
     facts, metrics = run.facts["batch"], run.metrics
     ran = metrics["jobs_completed"]
+    if change.NAME in run.results["elements"]:
+        _add_change(page, run)
     page.heading("The queue")
     page.tiles(
         {
@@ -46,8 +48,6 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
         f"scheduler backfilled {counted(int(metrics['jobs_backfilled']), 'job')}, and killed "
         f"{metrics['jobs_killed']:,} at the time limit."
     )
-    if change.NAME in run.results["elements"]:
-        _add_change(page, run)
     _add_series(page, run)
     if metrics["jobs_with_logged_wait"]:
         _add_logged_waits(page, run)
@@ -75,15 +75,16 @@ def _add_table(
 
 def _add_change(page: Page, run: Run) -> None:
     metrics = run.metrics
-    page.text(
-        f"Before the change, the mean wait was {readable_time(metrics['baseline_mean_wait_s'])}. "
-        f"The change moves the makespan by {metrics['makespan_change']:+z.1%}."
+    more_s = metrics["mean_wait_s"] - metrics["baseline_mean_wait_s"]
+    page.heading("The change")
+    page.tiles(
+        {
+            "mean wait before": readable_time(metrics["baseline_mean_wait_s"]),
+            "mean wait with the change": readable_time(metrics["mean_wait_s"]),
+            "change of the mean wait": "+" * (more_s > 0) + readable_time(more_s),
+            "change of the makespan": f"{metrics['makespan_change']:+z.1%}",
+        }
     )
-    if others := int(metrics.get("jobs_not_compared", 0)):
-        page.text(
-            f"{counted(others, 'job')} ran in only one of the two runs, so those figures are of "
-            "different jobs."
-        )
     users = sorted(records(run.tables.get("wait_changes", {})), key=lambda row: -row["jobs"])
     rows = [(row["user"], row["jobs"], row["mean_s"] / 60) for row in users]
     _add_table(page, ("User", "Jobs", "Change of the mean wait, minutes"), rows, "wait_changes")

@@ -30,6 +30,17 @@ def reference() -> str:
     return "\n\n".join(parts)
 
 
+def _row(machine: machine_file.MachineFile) -> list[object]:
+    kind, gpu_node = machine.value("node", "kind"), machine.part("gpu_node")
+    gpus = gpu_node and f"{len(gpu_node['pcie_paths'])} {gpu_node['model']}"
+    if gpus and kind != "gpu":
+        gpus += ", for jobs that ask for GPU nodes"
+    nics = machine.value("node", "nics")
+    if kind == "gpu" and "nics" not in machine.part("node"):
+        nics = "as many as a job uses"
+    return [machine.name, machine.title, kind, machine.value("node", "cores"), nics, gpus or None]
+
+
 def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="orrery machines", description=__doc__)
     parser.add_argument("name", nargs="?", metavar="NAME|FILE.toml", help="Print this machine.")
@@ -49,8 +60,5 @@ def main(arguments: Sequence[str]) -> None:
     if options.keys:
         print(reference())
         return
-    rows = [
-        (machine.name, machine.title, machine.value("node", "kind"))
-        for machine in map(machine_file.load, machine_file.preset_names())
-    ]
-    print(markdown_table(("Preset", "Machine", "Kind of node"), rows))
+    rows = [_row(machine_file.load(name)) for name in machine_file.preset_names()]
+    print(markdown_table(("Preset", "Machine", "Kind of node", "Cores", "NICs", "GPUs"), rows))

@@ -131,11 +131,12 @@ def main(arguments: Sequence[str]) -> None:
     file, given = options.hardware, llm.params_from(options)
     assert file
     llm.refuse_overridden(options)
-    node = Hardware(file, {}).node_type("gpu")
+    hardware = Hardware(file, {})
+    node = hardware.node_type("gpu")
     base = Layout.of(llm.model_from(options), given)
     require_room(base.model.name, base.gpus)
     check_precision(base, node)
-    for warning in warnings_of(base, node):
+    for warning in (*hardware.gpu_warnings(), *warnings_of(base, node)):
         inputs.warn(warning)
     layouts = ranking.fitting(base, options.given, node)
     if not layouts:

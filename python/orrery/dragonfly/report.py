@@ -231,7 +231,8 @@ def _add_link_use(page: Page, links: list[_Link]) -> None:
                 "line": {"color": colour},
             }
         )
-    percent = {"tickformat": ".1~%", "rangemode": "tozero"}
+    # Significant digits keep the ticks apart, however little the links are used.
+    percent = {"tickformat": ".3~p", "rangemode": "tozero"}
     page.figure(
         traces,
         x="Links of the class, busiest first",

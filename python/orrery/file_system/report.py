@@ -4,6 +4,7 @@
 from orrery.report.page import Page
 from orrery.runs import Run
 from orrery.textfiles import counted, readable
+from orrery.units import readable_size
 
 ORDER = -2
 
@@ -16,8 +17,8 @@ def add_sections(page: Page, run: Run, thorough: bool) -> None:
     page.heading("The file system")
     page.tiles(
         {
-            "GB written": readable(metrics["file_written_bytes"] / 1e9),
-            "GB read": readable(metrics["file_read_bytes"] / 1e9),
+            "written": readable_size(metrics["file_written_bytes"]),
+            "read": readable_size(metrics["file_read_bytes"]),
             "metadata requests": readable(metrics["file_metadata_requests"]),
             "of the targets' work was seeking": f"{metrics['file_seek_share']:.0%}",
             "was for locks": f"{metrics['file_lock_share']:.0%}",

@@ -21,7 +21,14 @@ from orrery.gpu_node.layers import Layer
 from orrery.gpu_node.machine import Machine
 from orrery.gpu_node.networks import network_named
 from orrery.gpu_node.node import BENCHMARKS
-from orrery.gpu_node.presets import GPU_MODELS, MACHINES, machine_of, machine_with, with_devices_of
+from orrery.gpu_node.presets import (
+    GPU_MODELS,
+    MACHINES,
+    machine_of,
+    machine_with,
+    with_devices_of,
+    with_warning_if_borrowed,
+)
 from orrery.gpu_node.scaling import TRAINER
 from orrery.options import Options
 
@@ -109,7 +116,7 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
                     f"--node would replace the GPU nodes that {file.name} changes; use one of them"
                 )
         machine = machine_of(file.with_gpu_node(options.node) if options.node else file, False)
-        machine = machine if options.node else _with_warning_if_borrowed(machine, file)
+        machine = machine if options.node else with_warning_if_borrowed(machine, file)
     elif options.node:
         raise InputError("--node and --topology both give the wiring; use one of them")
     else:
@@ -117,7 +124,6 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
             "a run without --topology", *(machine_file.declared("gpu_node").keys() - _OF_FAULTS)
         )
         machine = with_devices_of(file, _machine_in(options.gpu_topology, options.gpu_model))
-    _give_each_nic_a_rail(options, file)
     if driver not in (DRIVER, TRAINER, None):
         options.refuse("training", "slow_gpus")
     nodes = getattr(options, "nodes", 2 if driver == DRIVER else 1)
@@ -140,23 +146,6 @@ def machine_from(options: Options, driver: str | None = None) -> Machine:
         return Training(network=layers_from(options), nodes=nodes, params=given).plan(node).uses()
 
     return with_hardware_options(machine, options, uses if driver else None)
-
-
-def _give_each_nic_a_rail(options: Options, file: machine_file.MachineFile) -> None:
-    """A network with rails stays rail-optimised when ``--set`` changes the number of NICs."""
-    is_chosen = "rails" in options.given or "rails" in file.settings.get("network", {})
-    has_rails = int(getattr(options, "rails", None) or 1) > 1
-    if has_rails and not is_chosen and "nics" in file.settings.get("node", {}):
-        options.rails = int(file.value("node", "nics"))
-
-
-def _with_warning_if_borrowed(machine: Machine, file: machine_file.MachineFile) -> Machine:
-    """A preset without GPUs may lend its jobs the nodes of the DGX-1."""
-    is_of_cpus = file.name in machine_file.preset_names() and file.value("node", "kind") != "gpu"
-    if not is_of_cpus or machine.title != MACHINES["dgx1"].title:
-        return machine
-    warning = f"The real {file.name} has no GPUs, so this run uses the node of dgx1."
-    return replace(machine, warnings=(*machine.warnings, warning))
 
 
 def _machine_in(path: str, gpu_model: str | None) -> Machine:

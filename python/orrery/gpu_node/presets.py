@@ -108,3 +108,12 @@ def machine_of(file: MachineFile, with_settings: bool = True) -> Machine:
 MACHINES = machine_file.ByPreset(
     lambda file: machine_of(file) if file.part("node")["kind"] == "gpu" else None
 )
+
+
+def with_warning_if_borrowed(machine: Machine, file: MachineFile) -> Machine:
+    """A preset without GPUs may lend its jobs the nodes of the DGX-1."""
+    is_of_cpus = file.name in machine_file.preset_names() and file.value("node", "kind") != "gpu"
+    if not is_of_cpus or machine.title != MACHINES["dgx1"].title:
+        return machine
+    warning = f"The real {file.name} has no GPUs, so this run uses the node of dgx1."
+    return replace(machine, warnings=(*machine.warnings, warning))

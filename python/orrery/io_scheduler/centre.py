@@ -159,10 +159,13 @@ class Centre:
         self._system.foresee(lambda: Cost(seconds))
         return choice
 
-    def add_client(self, clients: Sequence[Mapping[str, Any]]) -> tuple[Component, Component]:
+    def add_client(
+        self, clients: Sequence[Mapping[str, Any]], planned: Mapping[str, Any]
+    ) -> tuple[Component, Component]:
         """In place of ``add_jobs``, add the storage and the ``io_client`` of a machine.
 
-        ``clients`` holds the field ``io`` of each job that writes.
+        ``clients`` holds the field ``io`` of each job that writes. The parameters in ``planned``
+        replace the centre's for the scheduler, but not for the storage.
         """
         if self.policy == AUTO:
             raise InputError(
@@ -180,7 +183,7 @@ class Centre:
                 self._system.refuse("a policy that makes a pattern", **settings)
         self._add_facts({})
         storage, (added,) = self._copies.add_platform(
-            self._copies.name, {"policy": self.policy}, "io_client", [usual]
+            self._copies.name, {"policy": self.policy, **planned}, "io_client", [usual]
         )
         return storage, added
 

@@ -19,6 +19,7 @@ from orrery.network.shapes import topology_of
 from orrery.node.effects import refuse_unused
 from orrery.params import of_part
 from orrery.system import Component, System
+from orrery.textfiles import counted
 
 if TYPE_CHECKING:
     from orrery.gpu_node.machine import Machine as GpuNode
@@ -81,11 +82,19 @@ class Hardware:
         nic_gpus, nics = node.wiring.nic_gpus or self.wanted_nic_gpus, self._stated_nics("gpu")
         is_stated = self.kind == "gpu" and "nics" in self.part("node")
         if is_stated and len(nic_gpus) != nics and (node.wiring.nic_gpus or len(nic_gpus) > nics):
-            source = "gpu_node.nic_gpus lists" if node.wiring.nic_gpus else "a job uses"
-            raise InputError(f"node.nics is {nics}, but {source} {len(nic_gpus)}")
+            source, cure = "a job uses", "raise node.nics, or let the job use fewer"
+            if node.wiring.nic_gpus:
+                source = "gpu_node.nic_gpus lists"
+                cure = f"list {counted(nics, 'GPU')} there, one beside each NIC"
+            raise InputError(f"node.nics is {nics}, but {source} {len(nic_gpus)}; {cure}")
         if len(nic_gpus) < nics:
             nic_gpus = spread_nics(node.wiring.pcie_paths, range(node.wiring.gpus), nics)
         return replace(node, wiring=replace(node.wiring, nic_gpus=tuple(nic_gpus)))
+
+    def gpu_warnings(self) -> tuple[str, ...]:
+        from orrery.gpu_node.presets import with_warning_if_borrowed
+
+        return with_warning_if_borrowed(self.gpu_node, self.file).warnings
 
     def nics(self, kind: str) -> int:
         return len(self.gpu_node.wiring.nic_gpus) if kind == "gpu" else self._stated_nics(kind)
@@ -131,7 +140,7 @@ class Cluster:
         self._hardware = hardware
         self._bus_latency = str(hardware.value("node", "bus_latency"))
         self.batch = Batch.of(system)
-        self._check(jobs, set(kinds.get("gpu", ())))
+        self._check(jobs, kinds)
         jobs = [storage.announced(hardware.part("storage"), job) for job in jobs]
         if any(job.trace.has_profiles for job in jobs):
             from orrery.reuse.kernels import with_timed_profiles
@@ -151,7 +160,8 @@ class Cluster:
         system.note_part("node", {**hardware.part("node"), "nics": hardware.nics(hardware.kind)})
         system.note_part("mpi", hardware.part("mpi"))
 
-    def _check(self, jobs: Sequence[Submission], gpu_nodes: set[int]) -> None:
+    def _check(self, jobs: Sequence[Submission], kinds: Mapping[str, Sequence[int]]) -> None:
+        gpu_nodes, own_nodes = (set(kinds.get(kind, ())) for kind in ("gpu", self._hardware.kind))
         system, mpi = self._system, self._hardware.part("mpi")
         node = self._hardware.part("node")
         nics = max(
@@ -172,7 +182,8 @@ class Cluster:
                 "a job on several nodes", **{n: node.get(n) for n in ("nics", "bus_latency")}
             )
         for job in jobs:
-            if (most := max(Counter(job.nodes).values())) > float(node.get("cores") or most):
+            most = max(Counter(job.nodes).values())
+            if job.nodes[0] in own_nodes and most > float(node.get("cores") or most):
                 system.warn(
                     f"{job.name} has {most} ranks on a node of {node['cores']} cores, but each "
                     "runs as if it had a core of its own."
@@ -310,8 +321,8 @@ class Cluster:
         nodes = len(set(self._nodes_of(writers)))
         if self._pool:
             nodes = min(nodes, sum(len(set(job.nodes)) for job in writers))
-        centre = figures.centre(nodes, str(self._hardware.value("network", "host_bandwidth")))
-        pipe, client = centre.add_client([job.fields["io"] for job in writers])
+        host_bandwidth = str(self._hardware.value("network", "host_bandwidth"))
+        pipe, client = figures.add_scheduler(nodes, host_bandwidth, writers)
         self._system.facts["io_scheduler"]["platform"] = "this machine"
         self.batch.link("storage", (client, "batch"))
         self._serve(writers, "checkpoints", client)

@@ -127,6 +127,10 @@ class Machine:
         on_gpus = [job for job, r in zip(self.jobs, self._requests, strict=True) if r.kind == "gpu"]
         if hardware.own_gpu_node is not None and not on_gpus:
             raise no_effect("gpu", "a job on GPU nodes")
+        # Beside jobs on the machine's own nodes, the GPU nodes are plainly an addition.
+        if hardware.own_gpu_node is None and on_gpus and len(on_gpus) == len(self.jobs):
+            for warning in hardware.gpu_warnings():
+                self._system.warn(warning)
         wishes = [job.nic_gpus(hardware.node_type("gpu")) for job in on_gpus]
         return replace(hardware, wanted_nic_gpus=max(wishes, key=len, default=[]))
 
@@ -336,8 +340,7 @@ class Machine:
         parts = (f"{label} {{{row}_{part}_s}} s" for part, label in TIME_PARTS.items())
         killed = f"{{if {row}_killed}}    It was killed at its time limit"
         if job.also_alone:
-            alone = f"{{unless {row}_killed}}{first}, against {{{row}_alone_s}} s alone"
-            first = f"{{if {row}_killed}}{first}\n{alone}"
+            first = slowdown.headline(first, row)
         recorded = self._works[index].trace.recorded
         real = (
             [f"    Under the recorder it took {readable_time(recorded.runtime_s)}"]
@@ -350,7 +353,7 @@ class Machine:
         )
         return [
             first,
-            "    " + ", ".join(parts),
+            "    a mean rank: " + ", ".join(parts),
             *real,
             killed,
             *[restarts] * self._failures.strike,

@@ -62,7 +62,10 @@ class QueuedMachine(Machine):
             ):
                 self._programs[logged] = _named(job, logged)
         if not self._programs:
-            raise InputError(f"the rule gives no job of {log.title} a program; use a batch.Queue")
+            raise InputError(
+                f"the rule gives no job of {log.title} a program; give more nodes or other jobs, "
+                "or schedule these without programs, as the config batch does"
+            )
         super().__init__(system, list(self._programs.values()), preset, **arguments)
         # That part of the report shows where each job was put before the run.
         del system.facts["machine"]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A machine's part of the report: the findings, where each job's time went, and who ran where."""
 
+import itertools
 from typing import Any
 
 from orrery.batch.job import KINDS
@@ -9,6 +10,7 @@ from orrery.machine.findings import findings, slowdowns, time_split
 from orrery.report.page import COLOURS, Page, label
 from orrery.report.words import time_unit
 from orrery.runs import Run
+from orrery.textfiles import counted
 from orrery.units import readable_time
 
 ORDER = -3
@@ -83,7 +85,7 @@ def _add_split(page: Page, run: Run) -> None:
         [
             (
                 job["name"],
-                f"{len(job['nodes'])} {KINDS[job['node_kind']]}",
+                counted(len(job["nodes"]), f"{KINDS[job['node_kind']]} node"),
                 job["traffic_class"],
                 readable_time(rows[job["name"]]["start_s"]),
                 readable_time(rows[job["name"]]["runtime_s"]),
@@ -116,12 +118,24 @@ def _add_kernels(page: Page, run: Run) -> None:
         )
 
 
-def _image(sets: list[tuple[str, str, list[int], str]], per_group: int) -> dict[str, Any]:
+def _places(facts: dict[str, Any]) -> dict[int, tuple[int, int]]:
+    """Returns each node's group, and its place there.
+
+    Nodes have the numbers of their first endpoints, and ``nodes_per_group`` counts endpoints too.
+    """
+    nodes = sorted(node for own in facts["nodes"].values() for node in own)
+    groups = itertools.groupby(nodes, lambda node: node // facts["nodes_per_group"])
+    return {node: (group, place) for group, own in groups for place, node in enumerate(own)}
+
+
+def _image(
+    sets: list[tuple[str, str, list[int], str]], places: dict[int, tuple[int, int]]
+) -> dict[str, Any]:
     """A cell for each node, whose value is the place of its colour in the scale."""
     colours = [*COLOURS, _IDLE, _IO]
-    cells = {node: (name, colour) for name, _, nodes, colour in sets for node in nodes}
-    columns = range(max(cells) // per_group + 1)
-    grid = [[cells.get(x * per_group + y) for x in columns] for y in range(per_group)]
+    cells = {places[node]: (name, colour) for name, _, nodes, colour in sets for node in nodes}
+    columns, rows = (range(max(axis) + 1) for axis in zip(*cells, strict=True))
+    grid = [[cells.get((x, y)) for x in columns] for y in rows]
     trace = {
         "type": "heatmap",
         "name": "colour",
@@ -138,9 +152,16 @@ def _image(sets: list[tuple[str, str, list[int], str]], per_group: int) -> dict[
     return trace
 
 
+def _whole_numbers(count: int) -> dict[str, Any]:
+    """Plotly would put ticks between the places of a short axis."""
+    axis = {"zeroline": False, "showgrid": False, "tickformat": "d"}
+    return {**axis, "dtick": 1} if count <= 12 else axis
+
+
 def _add_map(page: Page, facts: dict[str, Any]) -> None:
     """The nodes in order, with a column for each group."""
-    per_group = facts["nodes_per_group"]
+    places = _places(facts)
+    per_group = 1 + max(place for _, place in places.values())
     busy = {node for job in facts["jobs"] for node in job["nodes"]}
     sets = [
         (job["name"], job["node_kind"], job["nodes"], COLOURS[index % len(COLOURS)])
@@ -152,15 +173,15 @@ def _add_map(page: Page, facts: dict[str, Any]) -> None:
     page.heading("Who ran where")
     if len(facts["jobs"]) > _MOST_BARS or sum(len(one[2]) for one in sets) > _MOST_MARKERS:
         page.text("The jobs take the colours in turn. Idle nodes are pale, and I/O nodes dark.")
-        traces = [_image(sets, per_group)]
+        traces = [_image(sets, places)]
     else:
         traces = [
             {
                 "type": "scatter",
                 "mode": "markers",
                 "name": label(name),
-                "x": [node // per_group for node in nodes],
-                "y": [node % per_group for node in nodes],
+                "x": [places[node][0] for node in nodes],
+                "y": [places[node][1] for node in nodes],
                 "text": [f"node {node}" for node in nodes],
                 "hoverinfo": "text+name",
                 "marker": {
@@ -177,6 +198,6 @@ def _add_map(page: Page, facts: dict[str, Any]) -> None:
         "group",
         "node in the group",
         height=min(160 + 22 * per_group, 700),
-        xaxis={"zeroline": False, "showgrid": False, "tickformat": "d"},
-        yaxis={"zeroline": False, "showgrid": False},
+        xaxis=_whole_numbers(1 + max(places.values())[0]),
+        yaxis=_whole_numbers(per_group),
     )

@@ -4,17 +4,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orrery import machine_file, native, units
 from orrery.batch import Submission
 from orrery.errors import InputError
 from orrery.params import declared, nearest, of_part
-from orrery.system import System
+from orrery.system import Component, System
 from orrery.textfiles import counted
-
-if TYPE_CHECKING:
-    from orrery.io_scheduler.centre import Centre
 
 _SIZE = ("io_nodes", "nodes_per_io_node")
 _SCHEDULED = "a job that writes checkpoints, or collectively with all its ranks"
@@ -85,11 +82,8 @@ def headline(part: Mapping[str, Any], jobs: Sequence[Submission]) -> list[str]:
             "with {file_metadata_requests} metadata request(s)"
         ]
     if any(job.is_scheduled for job in jobs):
-        what = (
-            "transfers"
-            if any(job.fields.get("announces_writes") for job in jobs)
-            else "checkpoints"
-        )
+        has_files = any(job.fields.get("announces_writes") for job in jobs)
+        what = "transfer(s)" if has_files else "checkpoint(s)"
         lines += [
             f"  {{io_instances}} {what} wrote {{io_moved_gb}} GB, under the policy "
             f"{_value(part, 'policy')}",
@@ -123,6 +117,12 @@ class Storage:
                 f"{counted(io_nodes, 'I/O node')} of one target each, at "
                 f"{self._bandwidth / 1e9:g} GB/s in all. Metadata costs no time. "
                 "docs/file_system.md says how to describe a real file system."
+            )
+        elif not (self._targets_each or part.keys() & {"bandwidth", "bandwidth_per_io_node"}):
+            system.warn(
+                "The machine does not describe its file system, so checkpoints go to "
+                f"{counted(io_nodes, 'I/O node')} at an assumed {self._bandwidth / 1e9:g} GB/s in "
+                "all. Set storage.bandwidth and storage.io_nodes."
             )
         self._refuse_idle(any(job.is_scheduled for job in jobs))
         built = {"policy": "none", "bandwidth": f"{self._bandwidth:.0f}B/s", **part}
@@ -171,19 +171,30 @@ class Storage:
                 params[name] = f"{whole / self._io_nodes!r}{unit}"
         return params
 
-    def centre(self, nodes: int, host_bandwidth: str) -> "Centre":
-        """The scheduler's processors are the ``nodes`` of the jobs that it knows.
+    def add_scheduler(
+        self, nodes: int, host_bandwidth: str, writers: Sequence[Submission]
+    ) -> tuple[Component, Component]:
+        """Returns the ``io_storage`` and the ``io_client``. The writers have ``nodes`` in all.
 
-        It plans for what the targets can write at best, and for what a node's client can move.
+        The scheduler plans for what the targets can write at best, for what a node's client can
+        move, and for what the links of the I/O nodes can bring to a burst buffer.
         """
         from orrery.io_scheduler.centre import Centre
 
         part = self._part
         bandwidth, each = self._bandwidth, units.quantity(host_bandwidth, "B/s") or 0
+        links = self._io_nodes * each
         if self._targets_each:
             targets = self._targets_each * self._io_nodes
             bandwidth = min(bandwidth, targets * _quantity(part, "target_bandwidth"))
             each = min(each, _quantity(part, "client_bandwidth"))
+        if links < min(bandwidth, nodes * each):
+            self._system.warn(
+                f"The file system has {bandwidth / 1e9:g} GB/s, but the links of its "
+                f"{counted(self._io_nodes, 'I/O node')} carry only {links / 1e9:g} GB/s. The I/O "
+                "policy plans for the former, and Dilation counts the gap as a slowdown. Give the "
+                "machine more I/O nodes."
+            )
         not_its_own = {*_SIZE, *_figures(part, "io_nodes"), *client_params(part)}
         params = {
             "processors": nodes,
@@ -192,4 +203,10 @@ class Storage:
             **{name: value for name, value in part.items() if name not in not_its_own},
             "bandwidth": f"{bandwidth!r}B/s",
         }
-        return Centre(self._system, **params)
+        # The network already holds the writes to that rate, so only the scheduler is told of it.
+        planned = {}
+        intake = min(_quantity(part, "burst_buffer_bandwidth"), nodes * each)
+        if 0 < _quantity(part, "burst_buffer", "B") < math.inf and links < intake:
+            planned["burst_buffer_bandwidth"] = f"{max(links, bandwidth)!r}B/s"
+        clients = [job.fields["io"] for job in writers]
+        return Centre(self._system, **params).add_client(clients, planned)

@@ -45,6 +45,8 @@ def storage_times(
         built = Machine(aside, [job], network={"network_model": "flow"}, failures=failures)
         for part in ("node", "network", "storage", "mpi"):
             system.note_part(part, aside.built_part(part))
+        for warning in aside.warnings:
+            system.warn(warning)
         return aside.run_aside().metrics["runtime_s"], built.nodes[0][0]
 
     whole_s, node = run()

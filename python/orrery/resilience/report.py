@@ -6,6 +6,7 @@ from typing import Any
 from orrery.report.page import COLOURS, Page
 from orrery.resilience.long_job import PARTS
 from orrery.runs import Run, records
+from orrery.textfiles import readable
 from orrery.units import readable_time
 
 ORDER = -6
@@ -129,8 +130,18 @@ def _add_spares(page: Page, run: Run) -> None:
 
 
 def _add_levels(page: Page, run: Run) -> None:
-    table = run.tables["levels"]
+    table, metrics = run.tables["levels"], run.metrics
+    restart = metrics.get("restart_overhead")
     page.heading("Focused recovery by the level of detection")
+    page.tiles(
+        {
+            "overhead of focused recovery": f"{readable(100 * metrics['focused_overhead'])}%",
+            "best level of detection": f"{metrics['best_level']:.0f}",
+            "overhead of checkpoint and restart": (
+                "unbounded" if restart is None else f"{readable(100 * restart)}%"
+            ),
+        }
+    )
     lines: list[dict[str, Any]] = [
         {
             "name": "Cavelan et al.'s Equation 7",
@@ -145,7 +156,7 @@ def _add_levels(page: Page, run: Run) -> None:
             "marker": {"color": COLOURS[0]},
         },
     ]
-    if restart := run.metrics.get("restart_overhead"):
+    if restart:
         line = {"color": COLOURS[1], "dash": "dash"}
         lines.append(
             {
@@ -159,5 +170,5 @@ def _add_levels(page: Page, run: Run) -> None:
         [{"x": table["level"], **line} for line in lines],
         "level: the detector runs once in 2^level iterations",
         "overhead, as a share of the work",
-        yaxis={"type": "log"},
+        yaxis={"type": "log", "tickformat": ".3~p", "dtick": "D2"},
     )
