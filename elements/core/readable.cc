@@ -1,29 +1,44 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #include "core/readable.h"
 
-#include <array>
 #include <cmath>
+#include <initializer_list>
 #include <iomanip>
+#include <iterator>
 #include <utility>
 
 #include "core/error.h"
 
 namespace orrery {
+namespace {
 
-TimeUnit unitFor(double seconds) {
-  // A time is written in the first unit of which it has at least this many.
-  constexpr std::array<std::pair<TimeUnit, double>, 7> kUnits{{{{"years", 365.25 * 86400}, 3},
-                                                               {{"days", 86400}, 3},
-                                                               {{"h", 3600}, 3},
-                                                               {{"min", 60}, 1000.0 / 60},
-                                                               {{"s", 1}, 1},
-                                                               {{"ms", 1e-3}, 1},
-                                                               {{"µs", 1e-6}, 1}}};
-  const double size = seconds == 0 ? 1 : std::abs(seconds);
-  for (const auto& [unit, fewest] : kUnits) {
-    if (size >= 0.99995 * fewest * unit.seconds) return unit;
+/// Each unit comes with the fewest of it that a value must have. The first that suits is taken, or
+/// else the last.
+Unit unitFor(double value, std::initializer_list<std::pair<Unit, double>> units) {
+  const double magnitude = value == 0 ? 1 : std::abs(value);
+  for (const auto& [unit, fewest] : units) {
+    if (magnitude >= 0.99995 * fewest * unit.size) return unit;
   }
-  return {"ns", 1e-9};
+  return std::prev(units.end())->first;
+}
+
+}  // namespace
+
+Unit timeUnitFor(double seconds) {
+  return unitFor(seconds, {{{"years", 365.25 * 86400}, 3},
+                           {{"days", 86400}, 3},
+                           {{"h", 3600}, 3},
+                           {{"min", 60}, 1000.0 / 60},
+                           {{"s", 1}, 1},
+                           {{"ms", 1e-3}, 1},
+                           {{"µs", 1e-6}, 1},
+                           {{"ns", 1e-9}, 1}});
+}
+
+Unit sizeUnitFor(double gigabytes) {
+  return unitFor(
+      gigabytes,
+      {{{"PB", 1e6}, 1}, {{"TB", 1e3}, 1}, {{"GB", 1}, 1}, {{"MB", 1e-3}, 1}, {{"kB", 1e-6}, 1}});
 }
 
 std::string readable(double value, int digits) {
@@ -35,8 +50,8 @@ std::string readable(double value, int digits) {
 }
 
 std::string timeText(double seconds) {
-  const TimeUnit unit = unitFor(seconds);
-  return concat(readable(seconds / unit.seconds, 3), " ", unit.name);
+  const Unit unit = timeUnitFor(seconds);
+  return concat(readable(seconds / unit.size, 3), " ", unit.name);
 }
 
 std::string percentText(double share) {

@@ -8,13 +8,14 @@
 
 namespace orrery {
 
-struct TimeUnit {
+struct Unit {
   std::string_view name;
-  double seconds;
+  double size;  ///< It is in seconds for a time, and in GB for a size.
 };
 
 /// Returns the unit that suits a time. `readable_time` in python/orrery/units.py chooses alike.
-TimeUnit unitFor(double seconds);
+Unit timeUnitFor(double seconds);
+Unit sizeUnitFor(double gigabytes);
 
 /// Returns that many significant digits, or a whole number with thousands separators.
 std::string readable(double value, int digits = 4);

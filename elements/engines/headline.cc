@@ -57,11 +57,16 @@ std::optional<double> takeField(std::string_view& text, std::string_view opening
   return found->second;
 }
 
-/// Removes the unit " s" from the front of `text`, and returns whether it was there.
-bool takeSeconds(std::string_view& text) {
+/// Removes " s" or " GB" from the front of `text`, and returns the unit that suits `value`.
+Unit takeUnit(std::string_view& text, double value) {
   constexpr std::string_view kAfterUnit = " ,.;:)\n";
-  return (text.size() <= 2 || kAfterUnit.find(text[2]) != std::string_view::npos) &&
-         take(text, " s");
+  const auto takes = [&](std::string_view word) {
+    return (text.size() <= word.size() ||
+            kAfterUnit.find(text[word.size()]) != std::string_view::npos) &&
+           take(text, word);
+  };
+  if (takes(" s")) return timeUnitFor(value);
+  return takes(" GB") ? sizeUnitFor(value) : Unit{"", 1};
 }
 
 std::string fillFields(std::string_view pattern, const Metrics& metrics) {
@@ -71,9 +76,9 @@ std::string fillFields(std::string_view pattern, const Metrics& metrics) {
       text += readable(100 * *share) + "%";
     } else if (const auto value = takeField(pattern, "{", "}", metrics)) {
       const auto margin = takeField(pattern, " ± {", "}", metrics);
-      const TimeUnit unit = takeSeconds(pattern) ? unitFor(*value) : TimeUnit{"", 1};
-      text += readable(*value / unit.seconds);
-      if (margin) text += " ± " + readable(*margin / unit.seconds);
+      const Unit unit = takeUnit(pattern, *value);
+      text += readable(*value / unit.size);
+      if (margin) text += " ± " + readable(*margin / unit.size);
       if (!unit.name.empty()) text += concat(" ", unit.name);
     } else {
       text += pattern.front();

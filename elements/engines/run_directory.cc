@@ -152,12 +152,12 @@ std::vector<Param> RunDirectory::params() {
                   "The results are written to this folder, which must not hold a finished run."),
       Param::text("description", "{}",
                   "The members of this JSON object are copied into results.json."),
-      Param::text("headline", "",
-                  "This text is printed as the run ends, with {metric} and {metric:%} filled in. "
-                  "'{metric} s' becomes a time in the unit that suits it, and '{metric} job(s)' "
-                  "gets its plural. A line with {if metric} is printed only if that metric is not "
-                  "0, and one with {unless metric} only if it is. By default every metric is "
-                  "printed."),
+      Param::text(
+          "headline", "",
+          "This text is printed as the run ends, with {metric} and {metric:%} filled in. "
+          "'{metric} s' and '{metric} GB' get the unit that suits them, and '{metric} job(s)' gets "
+          "its plural. A line with {if metric} is printed only if that metric is not 0, and one "
+          "with {unless metric} only if it is. By default every metric is printed."),
       Param::texts("summary_command", "",
                    "This program and its arguments derive further results at the end. The Python "
                    "builders set it."),

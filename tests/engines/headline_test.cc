@@ -19,6 +19,11 @@ TEST(Headline, WritesATimeInTheUnitThatSuitsIt) {
   EXPECT_EQ(filled("{a} steps, {a} s/step", 0.5), "0.5 steps, 0.5 s/step");
 }
 
+TEST(Headline, WritesASizeInTheUnitThatSuitsIt) {
+  EXPECT_EQ(filled("{a} GB, {b} GB", 6.4), "6.4 GB, 64 MB");
+  EXPECT_EQ(filled("{a} GB at {a} GB/s", 9728), "9.728 TB at 9,728 GB/s");
+}
+
 TEST(Headline, GivesACountItsPlural) {
   EXPECT_EQ(filled("{a} idle node(s) of 1 GPU(s)", 1001), "1,001 idle nodes of 1 GPU");
   EXPECT_EQ(filled("{a} time(s)", 1), "1 time");

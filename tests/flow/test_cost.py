@@ -87,7 +87,7 @@ def test_terabytes_of_packets_are_refused_and_run_as_flows():
     assert "--network-model flow" in message
     assert "--max-wall-time" in message
     run = orrery("run", *HUGE, "--network-model=flow", "--no-report")
-    assert "wrote 320,000 GB" in run.stdout
+    assert "wrote 320 TB" in run.stdout
     assert "will take" not in run.stderr
 
 
