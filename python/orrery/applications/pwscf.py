@@ -272,12 +272,13 @@ def summarize(
 ) -> None:
     scale, ranks = iterations * k_points, summary.rows("jobs")[0]["ranks"]
 
-    def seconds_in(place: str) -> float:
-        calls = (row for row in summary.rows("mpi_calls") if place in row["site"])
+    def seconds_in(*functions: str) -> float:
+        rows = summary.rows("mpi_calls")
+        calls = (row for row in rows if row["site"].rpartition(" in ")[2] in functions)
         return float(scale * sum(row["time_ns"] for row in calls) / ranks / 1e9)
 
     total = scale * summary.measured["runtime_s"]
-    fft, eigensolver = seconds_in("plane_waves.py"), seconds_in(" in _diagonalize")
+    fft, eigensolver = seconds_in("_batch", "_exchange"), seconds_in("_diagonalize")
     summary.metrics.update(
         time_s=total, fft_s=fft, eigensolver_s=eigensolver, gpu_memory_gb=gpu_bytes / 1e9
     )
