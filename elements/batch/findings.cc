@@ -156,7 +156,7 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
     if (isWaitInNetwork(cause) && gain >= kLargeGain * runtime) network_matters = true;
     Results::Finding finding{std::string(critical::kCauseNames[cure]), gain, job.name};
     locate(finding, cause, job, profile, end, worst == blame.end() ? "" : nameOf(worst->first));
-    const bool is_slowed = cause == critical::Imbalance && isSlowedByHardware(job, profile);
+    const bool is_slowed = cause == critical::Imbalance && isSlowedByHardware(profile);
     finding.text =
         concat(kTitles[cure], analysed_ == 1 ? "" : " in " + job.name, ". ", finding.text, ". ",
                is_slowed ? "Computing at full speed" : kCureTexts[cure], " would gain ",

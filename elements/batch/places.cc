@@ -72,7 +72,7 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
     slowest = heaviest(excesses, [](const critical::Excess& excess) { return excess.gross; });
   const auto& [rank, excess] = *slowest;
   finding.rank = rank;
-  if (isSlowedByHardware(job, profile)) {
+  if (isSlowedByHardware(profile)) {
     const auto slowed = std::count_if(excesses.begin(), excesses.end(),
                                       [](const auto& item) { return item.second.net > 0; });
     finding.text = concat("Rank ", rank, " computes on a slow node or GPU");
@@ -208,9 +208,14 @@ bool hasOnlyGpuKernels(const jobs::Job& job) {
 
 }  // namespace
 
-bool isSlowedByHardware(const jobs::Job& job, const Profile& profile) {
-  return !job.is_imbalanced || std::all_of(profile.excesses.begin(), profile.excesses.end(),
-                                           [](const auto& item) { return item.second.net > 0; });
+bool isSlowedByHardware(const Profile& profile) {
+  bool all_overrun = true;
+  bool none_underruns = true;
+  for (const auto& [rank, excess] : profile.excesses) {
+    all_overrun = all_overrun && excess.net > 0;
+    none_underruns = none_underruns && excess.net == static_cast<int64_t>(excess.gross);
+  }
+  return all_overrun || none_underruns;
 }
 
 std::string computeSite(const jobs::Job& job, uint32_t context) {

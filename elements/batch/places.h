@@ -8,9 +8,9 @@
 
 namespace orrery::batch {
 
-/// Whether slow nodes or GPUs are the cause of a job's imbalance. They are if its programs are
-/// balanced, or if all ranks overrun, since balancing takes from some what it gives to others.
-bool isSlowedByHardware(const jobs::Job& job, const critical::Profile& profile);
+/// Whether slow nodes or GPUs are the cause of a job's imbalance. Balancing takes from some
+/// operations what it gives to others, so they are if none is too short, or if all ranks overrun.
+bool isSlowedByHardware(const critical::Profile& profile);
 /// Such as "compute at heat.c:12 in main", or "compute before MPI_Send at heat.c:14 in main", since
 /// a recording knows compute only by the call that ends it.
 std::string computeSite(const jobs::Job& job, uint32_t context);

@@ -87,6 +87,10 @@ class Hardware:
                 source = "gpu_node.nic_gpus lists"
                 cure = f"list {counted(nics, 'GPU')} there, one beside each NIC"
             raise InputError(f"node.nics is {nics}, but {source} {len(nic_gpus)}; {cure}")
+        if nics > node.wiring.gpus:
+            raise InputError(
+                f"node.nics is {nics}, but each NIC serves a GPU, and a node has {node.wiring.gpus}"
+            )
         if len(nic_gpus) < nics:
             nic_gpus = spread_nics(node.wiring.pcie_paths, range(node.wiring.gpus), nics)
         return replace(node, wiring=replace(node.wiring, nic_gpus=tuple(nic_gpus)))
