@@ -307,6 +307,7 @@ class Batch final : public Model {
     std::vector<critical::Balances> balances = balance(submission);
     job.is_imbalanced = !std::all_of(balances.begin(), balances.end(),
                                      [](const critical::Balances& own) { return own.empty(); });
+    if (job.is_imbalanced) findings_.noteImbalanced(job.row);
     std::map<Port, jobs::Launch> launches;
     for (uint32_t rank = 0; rank < job.size(); ++rank) {
       jobs::Launch& own = launches[nodes_.at(job.placement[rank]).port];

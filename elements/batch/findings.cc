@@ -140,6 +140,7 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
   addBlame(results, job, blame);
   const auto worst = std::max_element(
       blame.begin(), blame.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+  const std::string aggressor = worst == blame.end() ? "" : nameOf(worst->first);
 
   const std::string whole =
       concat(analysed_ == 1 ? "the " : "its ", has_restarted ? "last attempt" : "run time");
@@ -155,8 +156,12 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
       continue;
     if (isWaitInNetwork(cause) && gain >= kLargeGain * runtime) network_matters = true;
     Results::Finding finding{std::string(critical::kCauseNames[cure]), gain, job.name};
-    locate(finding, cause, job, profile, end, worst == blame.end() ? "" : nameOf(worst->first));
-    const bool is_slowed = cause == critical::Imbalance && isSlowedByHardware(profile);
+    const bool is_slowed = cause == critical::Imbalance && imbalanced_.count(id) == 0;
+    if (is_slowed) {
+      locateSlowHardware(finding, profile);
+    } else {
+      locate(finding, cause, job, profile, end, aggressor);
+    }
     finding.text =
         concat(kTitles[cure], analysed_ == 1 ? "" : " in " + job.name, ". ", finding.text, ". ",
                is_slowed ? "Computing at full speed" : kCureTexts[cure], " would gain ",

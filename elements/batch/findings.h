@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-3-Clause
 #pragma once
 
+#include <set>
+
 #include "batch/submission.h"
 #include "core/results.h"
 
@@ -14,6 +16,8 @@ class Findings {
 
   Findings(const std::vector<Submission>& submissions, const TimeBase& time_base);
 
+  /// The job's programs are imbalanced. Otherwise, any imbalance is due to slow nodes or GPUs.
+  void noteImbalanced(uint32_t job) { imbalanced_.insert(job); }
   /// Takes what some of a job's ranks have found.
   void add(uint32_t job, critical::Profile profile) { running_[job].add(std::move(profile)); }
   /// All the job's ranks have ended. Returns whether the network matters to it. If it
@@ -23,7 +27,7 @@ class Findings {
   void drop(uint32_t id) { running_.erase(id); }
 
   void report(Results& results) const;
-  void serialize(Archive& archive) { archive(running_, concluded_); }
+  void serialize(Archive& archive) { archive(imbalanced_, running_, concluded_); }
 
  private:
   /// Each job that delayed this one has its seconds of this one's run time.
@@ -42,6 +46,7 @@ class Findings {
   const std::vector<Submission>& submissions_;
   TimeBase time_base_;
   size_t analysed_;  ///< This many jobs are to have findings.
+  std::set<uint32_t> imbalanced_;
   std::map<uint32_t, critical::Profile> running_;
   /// Each job that has ended by itself has its own results here, since jobs that end at one time do
   /// so in no fixed order.

@@ -72,14 +72,6 @@ void locateImbalance(Results::Finding& finding, const jobs::Job& job, const Prof
     slowest = heaviest(excesses, [](const critical::Excess& excess) { return excess.gross; });
   const auto& [rank, excess] = *slowest;
   finding.rank = rank;
-  if (isSlowedByHardware(profile)) {
-    const auto slowed = std::count_if(excesses.begin(), excesses.end(),
-                                      [](const auto& item) { return item.second.net > 0; });
-    finding.text = concat("Rank ", rank, " computes on a slow node or GPU");
-    if (slowed > 1)
-      finding.text += concat(", as ", slowed == 2 ? "does " : "do ", slowed - 1, " more");
-    return;
-  }
   if (!job.frames.empty())
     finding.context = computeSite(job, is_steady(net) ? excess.net_context : excess.gross_context);
   if (!is_steady(net)) {
@@ -208,14 +200,17 @@ bool hasOnlyGpuKernels(const jobs::Job& job) {
 
 }  // namespace
 
-bool isSlowedByHardware(const Profile& profile) {
-  bool all_overrun = true;
-  bool none_underruns = true;
-  for (const auto& [rank, excess] : profile.excesses) {
-    all_overrun = all_overrun && excess.net > 0;
-    none_underruns = none_underruns && excess.net == static_cast<int64_t>(excess.gross);
-  }
-  return all_overrun || none_underruns;
+void locateSlowHardware(Results::Finding& finding, const Profile& profile) {
+  const auto& excesses = profile.excesses;
+  const auto slowed = std::count_if(excesses.begin(), excesses.end(),
+                                    [](const auto& item) { return item.second.net > 0; });
+  if (slowed == 0) return;
+  const uint32_t rank =
+      heaviest(excesses, [](const critical::Excess& own) { return own.net; })->first;
+  finding.rank = rank;
+  finding.text = concat("Rank ", rank, " computes on a slow node or GPU");
+  if (slowed > 1)
+    finding.text += concat(slowed == 2 ? ", as does " : ", as do ", slowed - 1, " more");
 }
 
 std::string computeSite(const jobs::Job& job, uint32_t context) {

@@ -8,9 +8,6 @@
 
 namespace orrery::batch {
 
-/// Whether slow nodes or GPUs are the cause of a job's imbalance. Balancing takes from some
-/// operations what it gives to others, so they are if none is too short, or if all ranks overrun.
-bool isSlowedByHardware(const critical::Profile& profile);
 /// Such as "compute at heat.c:12 in main", or "compute before MPI_Send at heat.c:14 in main", since
 /// a recording knows compute only by the call that ends it.
 std::string computeSite(const jobs::Job& job, uint32_t context);
@@ -20,5 +17,7 @@ std::string computeSite(const jobs::Job& job, uint32_t context);
 void locate(Results::Finding& finding, critical::Cause cause, const jobs::Job& job,
             const critical::Profile& profile, const critical::History& end,
             const std::string& aggressor);
+/// Does the same for the imbalance of a job whose programs are balanced.
+void locateSlowHardware(Results::Finding& finding, const critical::Profile& profile);
 
 }  // namespace orrery::batch
