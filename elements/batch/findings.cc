@@ -138,9 +138,6 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
     results.note(*note);
   addTimeline(results, job, profile);
   addBlame(results, job, blame);
-  const auto worst = std::max_element(
-      blame.begin(), blame.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
-  const std::string aggressor = worst == blame.end() ? "" : nameOf(worst->first);
 
   const std::string whole =
       concat(analysed_ == 1 ? "the " : "its ", has_restarted ? "last attempt" : "run time");
@@ -160,7 +157,7 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
     if (is_slowed) {
       locateSlowHardware(finding, profile);
     } else {
-      locate(finding, cause, job, profile, end, aggressor);
+      locate(finding, cause, job, profile, end, aggressorIn(blame));
     }
     finding.text =
         concat(kTitles[cure], analysed_ == 1 ? "" : " in " + job.name, ". ", finding.text, ". ",
@@ -169,6 +166,12 @@ bool Findings::conclude(uint32_t id, bool has_restarted) {
     results.finding(std::move(finding));
   }
   return network_matters;
+}
+
+std::string Findings::aggressorIn(const Blame& blame) const {
+  const auto worst = std::max_element(
+      blame.begin(), blame.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+  return worst == blame.end() ? "" : nameOf(worst->first);
 }
 
 /// The whole is what the critical path foresees, or what a run alone has shown. It is divided as

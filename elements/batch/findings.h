@@ -41,6 +41,8 @@ class Findings {
                const Gains& gains, double runtime) const;
   void addTimeline(Results& results, const jobs::Job& job, const critical::Profile& profile) const;
   std::string nameOf(uint32_t job) const;
+  /// Returns the name of the job that is most to blame, or nothing.
+  std::string aggressorIn(const Blame& blame) const;
   double seconds(int64_t ticks) const;
 
   const std::vector<Submission>& submissions_;
