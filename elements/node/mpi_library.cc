@@ -75,7 +75,7 @@ std::vector<Param> MpiLibrary::params() {
                  .atMost("1MiB"),
              Param::integer(
                  "send_queue", "256",
-                 "Of this many eager sends of a rank, one waits until the NIC has sent it.")
+                 "One in this many of a rank's eager sends waits until the NIC has sent it.")
                  .atLeast("1")
                  .atMost("1e9"),
              Param::quantity(

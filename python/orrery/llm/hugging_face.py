@@ -166,7 +166,7 @@ def _load(path: Path) -> _Config:
     if stored.get("quantization_config"):
         inputs.warn(f"{path} describes quantized weights, but here all are trained at 16 bits.")
     if isinstance(stored.get("text_config"), dict):
-        inputs.warn(f"Of {path}, only the language model is trained.")
+        inputs.warn(f"Only the language model in {path} is trained.")
         shared = {
             key: stored[key] for key in ("vocab_size", "tie_word_embeddings") if key in stored
         }
