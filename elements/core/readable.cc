@@ -50,7 +50,8 @@ std::string readable(double value, int digits) {
 }
 
 std::string timeText(double seconds) {
-  const Unit unit = timeUnitFor(seconds);
+  // A time that three digits round up to the next unit is written in that one.
+  const Unit unit = timeUnitFor(seconds * 1.00045);
   return concat(readable(seconds / unit.size, 3), " ", unit.name);
 }
 

@@ -232,7 +232,7 @@ void JobStep::endKernel(const GpuDriver::Ended& ended) {
   attribution_.kernel(history, end - slowed, ended.stalled - ended.slowed_stalls,
                       completion.context);
   noteSlowdown(events_[ended.event], slowed);
-  // Both cures would save the stalls that a slow GPU has added.
+  // Free memory would save the stalls that a slow GPU has added, as would a GPU at full speed.
   history.gain[critical::Memory] += static_cast<int64_t>(ended.slowed_stalls);
   if (completion.communicated > 0)
     attribution_.transfer(history, now(), 0, ended.collectives, completion.context);

@@ -15,7 +15,6 @@ OWN = (
     "records_",
     "packets_marked",
     "log_bytes",
-    "blame",
     "genz_",
     "network_matters",
 )
@@ -24,7 +23,9 @@ OWN = (
 def predictions(run):
     """All the metrics and tables that are not the monitor's own."""
     found = {**run.metrics, **run.tables, "duration": run.results["simulated_time_s"]}
-    return {name: value for name, value in found.items() if not name.startswith(OWN)}
+    return {
+        name: value for name, value in found.items() if name != "blame" and not name.startswith(OWN)
+    }
 
 
 def test_the_default_sampling_changes_no_prediction():
